@@ -1,0 +1,1 @@
+"""Montage robustness and participant scaling for any EEG model on any dataset."""

@@ -1,0 +1,1 @@
+"""From scores to decisions, with their uncertainty."""

@@ -1,0 +1,1 @@
+"""From files to recordings, segments, splits and prepared signal."""

@@ -1,0 +1,23 @@
+"""The error for a user's mistake, and the wording that such errors share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Bad input. The message says where, what was found and what to do; the command line shows no traceback."""
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """Join the first few items, and count the rest."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+def suggest(found: str, choices: Iterable[str]) -> str:
+    """Return a sentence naming the nearest valid spelling or, where none is near, the choices."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(found.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"Choose from: {listing(by_lower_case.values(), limit=24)}." if by_lower_case else "There is none to choose."

@@ -1,0 +1,1 @@
+"""Runs the task table, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Channel names, positions, subsets and regions."""

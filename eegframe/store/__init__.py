@@ -1,0 +1,1 @@
+"""Parquet parts and the DuckDB views over them."""

@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public EEG recordings that docs/development.md describes."""
+    if not os.environ.get("EEGFRAME_TEST_DATA"):
+        pytest.skip("set EEGFRAME_TEST_DATA to the folder of public recordings")
+    return Path(os.environ["EEGFRAME_TEST_DATA"]).resolve()
