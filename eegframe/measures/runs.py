@@ -1,0 +1,187 @@
+"""One training run: what it is asked to do, what it draws, and where it stands."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. The defaults are those of Bomatter and Gouk (2025); `balanced` weights the classes."""
+
+    learning_rate: float = 1e-3
+    max_batches: int = 50_000
+    batch_size: int = 64
+    evaluate_every: int = 500
+    patience: int = 5
+    weight_decay: float = 0.01
+    clip_norm: float = 1.0
+    augmentation: str = "none"
+    balanced: bool = True
+
+
+@dataclass
+class Job:
+    """A network to train: ascending rows with their labels, and optionally a saved state to go on from."""
+
+    seed: int
+    recipe: Recipe
+    train: np.ndarray
+    train_labels: np.ndarray
+    validation: np.ndarray
+    validation_labels: np.ndarray
+    resume: dict[str, Any] | None = None
+
+    @property
+    def batch_size(self) -> int:
+        """A training set smaller than a batch is one batch."""
+        return min(self.recipe.batch_size, len(self.train))
+
+
+@dataclass
+class Trained:
+    """The weights with the lowest validation loss, and (batch, train_loss, validation_loss) of every evaluation."""
+
+    weights: dict[str, Tensor]
+    best_batch: int
+    validation_loss: float
+    history: list[tuple[int, float, float]]
+    n_stacked: int
+
+
+class Diverged(Exception):
+    """A loss is no longer finite."""
+
+
+def class_weights(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """1 / (classes present x frequency) for each class. An absent class, met only in validation, weighs 1."""
+    counts = np.bincount(labels, minlength=n_classes)
+    return np.divide(len(labels), np.count_nonzero(counts) * counts, out=np.ones(n_classes), where=counts > 0)
+
+
+def weighted_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """Cross-entropy of logits (..., n, K), as a mean over the n segments weighted by their classes' weights (..., K)."""
+    losses = -functional.log_softmax(logits.to(weights.dtype), -1).gather(-1, labels[..., None])[..., 0]
+    shares = weights.gather(-1, labels)
+    return (losses * shares).sum(-1) / shares.sum(-1)
+
+
+def trainable(network: nn.Module) -> dict[str, Tensor]:
+    """The parameters that training changes."""
+    return {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+
+
+def snapshot(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A copy on the CPU that further training leaves alone."""
+    return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+
+
+class Run:
+    """A job in progress.
+
+    Every draw is a function of the job's seed and the number of the batch. So a saved state holds no generator,
+    no run disturbs another, and the batch order is the same with and without augmentation.
+    """
+
+    def __init__(self, job: Job, network: nn.Module, n_classes: int) -> None:
+        self.job, self.network = job, network
+        parameters = list(trainable(network).values())
+        size = sum(parameter.numel() for parameter in parameters)
+        weights = class_weights(job.train_labels, n_classes) if job.recipe.balanced else np.ones(n_classes)
+        self.class_weights = parameters[0].new_tensor(weights)
+        # Adam's moments and step count, and the training loss summed since the last evaluation.
+        shapes = {"mean": size, "square": size, "steps": 1, "loss": 1}
+        self.accumulators = {name: parameters[0].new_zeros(shape) for name, shape in shapes.items()}
+        self.batch, self.n_stacked = 0, 1
+        self.history: list[tuple[int, float, float]] = []
+        self.best: dict[str, Tensor] = {}
+        self._order_seed, self._augmentation_seed, self._dropout_seed = (
+            np.random.SeedSequence(job.seed).generate_state(3).tolist()
+        )
+        self._passes, self._order = range(0), np.empty(0, int)
+        if job.resume:
+            self._restore(job.resume)
+
+    def state(self) -> dict[str, Any]:
+        """All that has changed since the start, as plain values and tensors."""
+        return {
+            "network": snapshot(self.network.state_dict()),
+            "accumulators": snapshot(self.accumulators),
+            "batch": self.batch,
+            "n_stacked": self.n_stacked,
+            "history": list(self.history),
+            "best": self.best,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        for name, accumulator in self.accumulators.items():
+            accumulator.copy_(state["accumulators"][name])
+        self.batch, self.n_stacked = state["batch"], state["n_stacked"]
+        self.history, self.best = list(state["history"]), state["best"]
+
+    def next_segments(self) -> np.ndarray:
+        """The next batch, as places in `job.train`: shuffled passes over it follow each other without a break."""
+        n, size = len(self.job.train), self.job.batch_size
+        start = self.batch * size
+        passes = range(start // n, (start + size - 1) // n + 1)
+        if passes != self._passes:
+            orders = [np.random.default_rng([self._order_seed, number]).permutation(n) for number in passes]
+            self._passes, self._order = passes, np.concatenate(orders)
+        return self._order[start % n :][:size]
+
+    @property
+    def augmentation_seed(self) -> int:
+        return self._augmentation_seed + self.batch
+
+    @property
+    def dropout_seed(self) -> int:
+        return self._dropout_seed + self.batch
+
+    @property
+    def _evaluated_at(self) -> int:
+        return self.history[-1][0] if self.history else 0
+
+    @property
+    def batches_to_evaluation(self) -> int:
+        """The last batch is always evaluated."""
+        return min(self._evaluated_at + self.job.recipe.evaluate_every, self.job.recipe.max_batches) - self.batch
+
+    @property
+    def _best_evaluation(self) -> int:
+        return int(np.argmin([loss for _, _, loss in self.history]))
+
+    def check_loss(self) -> None:
+        """Raise if a batch since the last evaluation had a loss that is not finite."""
+        self._require_finite(self.accumulators["loss"].item(), "training")
+
+    def _require_finite(self, loss: float, part: str) -> None:
+        if not math.isfinite(loss):
+            raise Diverged(
+                f"The {part} loss became {loss} by batch {self.batch}, at learning rate "
+                f"{self.job.recipe.learning_rate:g}. Try a lower learning_rate."
+            )
+
+    def evaluate(self, logits: np.ndarray) -> None:
+        """Note the loss of the validation logits (n, K), and keep the weights if it is the lowest so far."""
+        labels = torch.tensor(self.job.validation_labels, dtype=torch.int64)
+        loss = weighted_loss(torch.from_numpy(logits), labels, self.class_weights.cpu().double()).item()
+        self._require_finite(loss, "validation")
+        self.history.append((self.batch, self.accumulators["loss"].item() / (self.batch - self._evaluated_at), loss))
+        self.accumulators["loss"].zero_()
+        if self._best_evaluation == len(self.history) - 1:
+            self.best = snapshot(self.network.state_dict())
+
+    def result(self) -> Trained | None:
+        """After an evaluation: the outcome, if the batches or the patience have run out."""
+        recipe = self.job.recipe
+        best = self._best_evaluation
+        if self.batch < recipe.max_batches and len(self.history) - 1 - best < max(recipe.patience, 1):
+            return None
+        batch, _, loss = self.history[best]
+        return Trained(self.best, batch, loss, self.history, self.n_stacked)
