@@ -59,6 +59,8 @@ PLAN_TABLES = {
             "superseded": FLAG,  # embed: another task holds these segments and more
         }
     ),
+    # What many tasks' settings refer to: a model, a montage, the list of a dataset's recordings.
+    "definitions": pa.schema({"definition_id": TEXT, "json": TEXT}),
     # Sets of segments, as ascending `segments.row` values. `labels` is null unless they are shuffled.
     "selections": pa.schema(
         {"selection_id": TEXT, "dataset": TEXT, "rows": pa.list_(pa.int32()), "labels": pa.list_(pa.int32())}
