@@ -1,0 +1,59 @@
+"""Run benchmarks and print one Markdown table."""
+
+import platform
+import re
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from sys import stderr
+
+import click
+
+from benchmarks.timing import CORES, Row, Size
+
+NAMES = ("montage_study", "scaling_study", "preparing", "probe", "networks", "training_step", "commands", "growth")
+HEADER = ("Work", "Input", "Through", "Baseline", "Baseline took", "eegframe took", "Ratio", "Target", "Met")
+
+
+def hardware() -> str:
+    """Describe the machine and the libraries that decide the times."""
+    cpu_info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", cpu_info.read_text()) if cpu_info.exists() else None
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("torch", "numpy", "mne", "scikit-learn", "braindecode")
+    )
+    processor = model[1] if model else platform.processor()
+    return f"{processor}, {CORES} cores, {platform.system()}; Python {platform.python_version()}, {libraries}."
+
+
+def line(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(cells) + " |"
+
+
+def row_line(row: Row) -> str:
+    kind, bound = ("speed-up", "≥") if row.better == "higher" else ("cost", "≤")
+    amounts = [
+        f"{amount:.{0 if amount >= 100 else 1 if amount >= 10 else 2 if amount >= 1 else 3}f} {row.unit}"
+        for amount in (row.theirs, row.ours)
+    ]
+    verdict = [f"{row.ratio:.2f}× {kind}", f"{bound} {row.target:g}", "yes" if row.met else "**no**"]
+    return line([row.work, row.input, row.interface, row.baseline, *amounts, *verdict])
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.option("--size", type=click.Choice(["small", "large"]), default="small", show_default=True)
+def main(names: tuple[str, ...], size: Size) -> None:
+    """Time eegframe against its baselines: all benchmarks, or those in NAMES. Keep the machine otherwise idle."""
+    table = click.get_text_stream("stdout")
+    click.echo(f"{hardware()}\n\n{line(HEADER)}\n{line('---' for _ in HEADER)}", table)
+    with redirect_stdout(stderr):
+        for name in names or NAMES:
+            for row in import_module(f"benchmarks.{name}").rows(size):
+                click.echo(row_line(row), table)
+
+
+if __name__ == "__main__":
+    main()
