@@ -9,11 +9,21 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+from eegframe.errors import suggest
 
 MAX_RANGE = 100_000
 
 T = TypeVar("T")
+
+
+class ProblemAt(ValueError):
+    """A validator's error that belongs to a key below the one being validated."""
+
+    def __init__(self, message: str, *keys: str | int) -> None:
+        super().__init__(message)
+        self.keys = keys
 
 
 class Section(BaseModel):
@@ -27,6 +37,16 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,
         defer_build=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in value:
+                if key not in known:
+                    raise ProblemAt(f"unknown key {key!r}. {suggest(str(key), known)}", key)
+        return {} if value is None else value  # a key with nothing after it
 
 
 def as_list(value: Any) -> list[Any]:

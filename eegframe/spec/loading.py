@@ -1,0 +1,87 @@
+"""Find a spec, validate it, and say where it is wrong."""
+
+import re
+import reprlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from eegframe.bundled import SPECS
+from eegframe.errors import InputError, suggest
+from eegframe.spec.document import Document, read_document
+from eegframe.spec.study import Study
+
+MAX_PROBLEMS = 10
+
+Spec = str | Path | Mapping[str, Any]
+"""A YAML file, the name of a bundled spec, or the same content as a dictionary."""
+
+_EXPECTED = {
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "int_type": "a whole number",
+    "float_parsing": "a number, with a point for decimals",
+    "float_type": "a number",
+    "bool_parsing": "true or false",
+    "string_type": "text; quote it if it starts with a brace or a bracket",
+    "model_type": "keys with values",
+    "model_attributes_type": "keys with values",
+    "dict_type": "keys with values",
+    "tuple_type": "a list in brackets",
+    "list_type": "a list in brackets",
+}
+
+
+def load_spec(spec: Spec) -> Study:
+    document = Document(dict(spec)) if isinstance(spec, Mapping) else read_document(_find(spec))
+    named = {"name": document.path.stem} if document.path else {}
+    folder = document.path.resolve().parent if document.path else Path.cwd()
+    try:
+        study = Study.model_validate(named | document.value, context={"folder": folder})
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(problem, document) for problem in error.errors()[:MAX_PROBLEMS])
+        raise InputError("\n".join(problems)) from None
+    study._locate = document.place
+    return study
+
+
+def _find(spec: str | Path) -> Path:
+    path = Path(spec).expanduser()
+    bundled = {file.stem: file for file in sorted(SPECS.glob("*.yaml"))}
+    if path.is_file():
+        return path
+    if str(spec) in bundled:
+        return bundled[str(spec)]
+    if path.is_dir():
+        raise InputError(f"{spec} is a folder, not a spec. `eegframe init {spec}` writes a spec for a data folder.")
+    raise InputError(f"There is no file {spec}, and no bundled spec of that name. {suggest(str(spec), bundled)}")
+
+
+def _describe(problem: ErrorDetails, document: Document) -> str:
+    kind, context, found = problem["type"], problem.get("ctx", {}), problem["input"]
+    keys = (*problem["loc"], *getattr(context.get("error"), "keys", ()))
+    if kind in {"value_error", "assertion_error"}:
+        message = str(context["error"])
+    elif kind == "missing" and isinstance(keys[-1], str):
+        message = f"the key {keys[-1]!r} is missing; add it"
+    elif kind == "union_tag_not_found":
+        message = "the key 'measure' is missing; add it as probe, similarity or train"
+    elif kind == "union_tag_invalid":
+        keys += ("measure",)
+        message = f"{context['tag']!r} is no measure. {suggest(context['tag'], _quoted(context['expected_tags']))}"
+    elif kind == "literal_error":
+        message = f"{reprlib.repr(found)} is not allowed here. {suggest(str(found), _quoted(context['expected']))}"
+    else:
+        expected = (
+            f"expected {_EXPECTED[kind]}" if kind in _EXPECTED else problem["msg"][0].lower() + problem["msg"][1:]
+        )
+        message = f"found {'nothing' if found is None else reprlib.repr(found)}, but {expected}"
+    return f"{document.place(*keys)}: {message}{'' if message.endswith(('.', '?')) else '.'}"
+
+
+def _quoted(choices: str) -> list[str]:
+    """The values in pydantic's "'a', 'b' or 'c'"."""
+    return [choice.strip("'") for choice in re.split(", | or ", choices)]

@@ -1,0 +1,104 @@
+"""A whole spec, and the checks that span its sections."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from eegframe.errors import suggest
+from eegframe.spec.advice import AdviceSettings
+from eegframe.spec.datasets import Dataset
+from eegframe.spec.fields import ProblemAt, Section
+from eegframe.spec.grids import AXES, AnyGrid, Grid, TrainGrid, Tuning
+from eegframe.spec.models import ModelSection
+from eegframe.spec.montages import MontageSection, member_names
+from eegframe.spec.report import ReportSettings
+
+FULL = "full"
+MAX_CELLS = 1_000_000
+TYPICAL_REGIONS = 10
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Study(Section):
+    """Datasets, models and montages, and the grids that cross them."""
+
+    name: Name = "study"
+    """The study's name in the store; by default the file's stem. Planning it again replaces its plan."""
+    datasets: dict[Name, Dataset] = Field(min_length=1)
+    """Cohorts of recordings, by a name of your choice."""
+    models: dict[Name, ModelSection] = Field(min_length=1)
+    """Models by name. The name is the architecture unless one is given."""
+    montages: dict[Name, MontageSection] = {}
+    """Smaller caps by name. `full`, every scalp channel of a dataset, always exists."""
+    grids: dict[Name, AnyGrid] = Field(min_length=1)
+    """Experiments by name. A list is an axis, and a cell is one combination."""
+    advice: AdviceSettings = AdviceSettings()
+    """Costs, targets and margins behind the recommendations."""
+    report: ReportSettings = ReportSettings()
+    """What the report draws."""
+
+    _locate: Callable[..., str] = PrivateAttr(default=lambda *keys: ".".join(keys))
+
+    def place(self, *keys: str) -> str:
+        """Where these keys stand in the spec, to begin an error with."""
+        return self._locate(*keys)
+
+    def family_of(self, montage: str) -> str | None:
+        """The key of `montages` that is, or holds, a montage of this name."""
+        if montage in self.montages:
+            return montage
+        members = {key: member_names(key, section) for key, section in self.montages.items()}
+        listed = (key for key, names in members.items() if montage in (names or ()))
+        by_region = (key for key, names in members.items() if names is None and montage.startswith(f"{key}_"))
+        return next(listed, None) or next(by_region, None)
+
+    @model_validator(mode="after")
+    def _montage_names_are_distinct(self) -> Self:
+        owners = {FULL: "the whole cap"}
+        for key, section in self.montages.items():
+            for name in dict.fromkeys([key, *(member_names(key, section) or ())]):
+                if name in owners:
+                    raise ProblemAt(f"the name {name!r} already stands for {owners[name]}; rename one", "montages", key)
+                owners[name] = f"a montage of {key!r}"
+        return self
+
+    @model_validator(mode="after")
+    def _grids_name_what_exists(self) -> Self:
+        for name, grid in self.grids.items():
+            for axis, known in (("dataset", self.datasets), ("model", self.models)):
+                for index, value in enumerate(getattr(grid, axis)):
+                    if value not in known:
+                        problem = f"there is no {axis} {value!r}. {suggest(value, known)}"
+                        raise ProblemAt(problem, "grids", name, axis, index)
+            for axis in grid.MONTAGE_AXES:
+                for index, value in enumerate(getattr(grid, axis) or ()):
+                    self._require_montage(value, "grids", name, axis, index)
+            if isinstance(grid, TrainGrid) and isinstance(grid.learning_rate, Tuning):
+                self._require_montage(grid.learning_rate.montage, "grids", name, "learning_rate", "montage")
+        return self
+
+    def _require_montage(self, name: str, *keys: str | int) -> None:
+        if name != FULL and self.family_of(name) is None:
+            members = [member for key, each in self.montages.items() for member in member_names(key, each) or ()]
+            raise ProblemAt(f"there is no montage {name!r}. {suggest(name, [FULL, *self.montages, *members])}", *keys)
+
+    @model_validator(mode="after")
+    def _cells_are_within_the_limit(self) -> Self:
+        counts = {name: self._count_cells(grid) for name, grid in self.grids.items()}
+        if (total := sum(counts.values())) > MAX_CELLS:
+            problem = f"the grids have {total:,} cells, and a spec may have {MAX_CELLS:,}; shorten an axis"
+            raise ProblemAt(problem, "grids", max(counts, key=counts.__getitem__))
+        return self
+
+    def _count_cells(self, grid: Grid) -> int:
+        def n_members(name: str) -> int:
+            names = member_names(name, self.montages[name]) if name in self.montages else [name]
+            return TYPICAL_REGIONS if names is None else len(names)
+
+        axes = {axis: values for axis, values in grid if axis in AXES and isinstance(values, list)}
+        return math.prod(
+            sum(map(n_members, axes[axis])) if axis in grid.MONTAGE_AXES else len(axes[axis]) for axis in axes
+        )
