@@ -1,23 +1,82 @@
 """The `datasets` section: where recordings are, and how they become labelled segments."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from eegframe.spec.fields import Count, OneOrMore, Positive, Section, Span, SpecPath
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from eegframe.spec.fields import Band, Count, OneOrMore, Positive, Section, Seed, Span, SpecPath, resolve_path
 from eegframe.spec.simulation import Simulation
 from eegframe.spec.splits import Split
+
+
+def _name_or_path(value: str, info: ValidationInfo) -> str:
+    return str(resolve_path(value, info)) if Path(value).suffix or "/" in value else value
+
+
+def _below_root(value: str, info: ValidationInfo) -> str:
+    return str(resolve_path(value, info)) if value.startswith(("./", "~", "$")) else value
+
+
+def _mains(value: float) -> float:
+    if value not in (50, 60):
+        raise ValueError(f"mains is 50 or 60 Hz, not {value:g}")
+    return value
+
+
+def _file_alone(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str | Path) else value
+
+
+def _named_as_they_are(value: Any) -> Any:
+    return {str(name): name for name in value} if isinstance(value, list) else value
+
+
+Text = Annotated[str, Field(min_length=1)]
+NameOrPath = Annotated[Text, AfterValidator(_name_or_path)]
+LabelMap = Annotated[dict[str, Text], Field(min_length=1), BeforeValidator(_named_as_they_are)]
+
+
+class Participants(Section):
+    """A table whose columns become fields of the recordings. Its file name alone will do."""
+
+    file: Annotated[Text, AfterValidator(_below_root)]
+    """CSV, TSV, Excel or JSON, below `root`. A path starting with `./` is beside the spec."""
+    sheet: str | None = None
+    """The sheet of a workbook, or the list to take from a JSON object."""
+    skip_rows: Annotated[int, Field(ge=0)] = 0
+    """Title rows above the header."""
+    key: str | None = None
+    """The column that identifies a row; by default the first."""
+    field: str = "participant"
+    """The field of a recording that `key` must equal."""
+    participant: str | None = None
+    """The column that names the person, so that their repeat visits stay together."""
 
 
 class Labels(Section):
     """Where a segment's label comes from: events, or a field of its recording."""
 
-    events: dict[str, str] | None = None
-    """Event name to label. Each event is a trial."""
+    events: LabelMap | None = None
+    """Event name to label, or a list of names to keep as they are. Each event is a trial."""
     file: str | None = None
-    """A companion file that holds the events, named by a pattern over the recording's fields."""
+    """A companion file below `root` that holds the events, named by a pattern over the recording's fields."""
+    column: str | None = None
+    """The column of an events table that names the events; by default `trial_type`, or else `value`."""
     field: str | None = None
     """The field that labels the whole recording."""
-    map: dict[str, str] | None = None
+    map: LabelMap | None = None
     """The field's values to labels. Recordings with another value are left out."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.events is None) == (self.field is None):
+            raise ValueError("give either `events` or `field`")
+        if self.events and self.map:
+            raise ValueError("`map` goes with `field`; `events` already maps names to labels")
+        if self.field and (self.file or self.column):
+            raise ValueError("`file` and `column` go with `events`; a table of fields goes under `participants`")
+        return self
 
 
 class Segments(Section):
@@ -37,6 +96,58 @@ class Segments(Section):
     """Keep each participant's first so many segments of each label."""
 
 
+class Arrays(Section):
+    """What a bare NumPy or MATLAB array does not say. Its axes are (channels, samples), either way round, or
+    (trials, channels, samples)."""
+
+    sfreq: Positive
+    """The sampling rate in Hz."""
+    channels: OneOrMore[str]
+    """The name of every channel, in the array's order."""
+    variable: str | None = None
+    """The array's name in a `.npz` or `.mat` file; dots reach into a struct. Needed if the file holds several."""
+    labels: str | None = None
+    """The variable that holds an event name for each trial."""
+    axes: tuple[Literal["trials", "channels", "samples"], ...] | None = None
+    """The order of the axes, if it is another, such as `[channels, samples, trials]`."""
+
+
+class Moabb(Section):
+    """One of MOABB's datasets."""
+
+    dataset: str
+    """Its class, such as `Lee2019_MI`."""
+    options: dict[str, Any] = {}
+    """Arguments of that class."""
+
+
+class Prefilter(Section):
+    """Filtering of each whole recording, once, before any model's own preprocessing."""
+
+    band: Band = (None, None)
+    """Pass band in Hz; `null` leaves an edge open."""
+    sfreq: Positive | None = None
+    """The rate to resample to, in Hz."""
+
+
+class Quality(Section):
+    """Clipping and rejection by amplitude, after `prefilter`."""
+
+    clip: Positive
+    """Microvolts. Samples beyond it, of either sign, are set to it."""
+    max_fraction: Annotated[float, Field(ge=0, le=1)] = 1.0
+    """Reject a segment in which some channel is beyond `clip` for more than this share of the time."""
+
+
+class SampleParticipants(Section):
+    """A random part of the cohort, the same for all cells. It is drawn before any signal is read."""
+
+    n: Count
+    """How many participants."""
+    seed: Seed = 0
+    """Decides who."""
+
+
 class Dataset(Section):
     """A cohort of recordings with labels and a split."""
 
@@ -44,21 +155,74 @@ class Dataset(Section):
     """How recordings are found."""
     root: SpecPath | None = None
     """The data folder. `~` and `${VAR}` expand; a relative path starts at the spec's folder."""
-    pattern: str | None = None
+    pattern: Text | None = None
     """Files below `root`. Each `{name}` becomes a text field of the recording; `*` and `**` match anything."""
     select: dict[str, OneOrMore[str]] = {}
     """Keep recordings by field. Every value must match some recording."""
+    participants: Annotated[Participants, BeforeValidator(_file_alone)] | None = None
+    """A table of further fields. A `bids` source uses its `participants.tsv` by default."""
+    arrays: Arrays | None = None
+    """How to read `.npy`, `.npz` and `.mat` files."""
+    moabb: Moabb | None = None
+    """The dataset of a `moabb` source."""
     simulate: Simulation = Simulation()
     """The cohort of a `simulated` source."""
-    layout: str | None = None
-    """Electrode positions: an MNE template or a positions file."""
+    origin: Literal["hbn", "lee2019", "eegmmidb", "eegmat", "tuab", "caueeg", "challenge2018"] | None = None
+    """The public dataset that this is, so that models which saw it in pre-training are marked."""
+    layout: NameOrPath | None = None
+    """Electrode positions: an MNE template, a positions file, or `digitised` for those in the recordings. By default
+    the template that fits the channel names, or else `digitised`."""
+    channels: OneOrMore[str] | None = None
+    """Use only these channels."""
+    exclude_channels: OneOrMore[str] | None = None
+    """Leave these channels out."""
+    rename: dict[str, Text] = {}
+    """A channel's label in the files, to the electrode that it is."""
+    bad_channels: Literal["exclude_recording", "interpolate"] = "exclude_recording"
+    """What happens to a recording in which a channel of the full cap is absent, flat, not finite or marked bad."""
+    bad_files: Literal["stop", "exclude"] = "stop"
+    """What happens when a file is corrupt, truncated or of implausible amplitude."""
+    unit: Literal["V", "mV", "uV", "µV", "nV"] | None = None
+    """The unit of the numbers in the files, where they do not say or say it wrongly."""
+    mains: Annotated[float, AfterValidator(_mains)] | None = None
+    """The power line's frequency, 50 or 60 Hz, where the files do not say or say it wrongly."""
+    prefilter: Prefilter | None = None
+    """Filtering that every model's input shares."""
+    quality: Quality | None = None
+    """Clipping and rejection by amplitude."""
     labels: Labels | None = None
-    """Where labels come from."""
+    """Where labels come from. `simulated` and `moabb` sources default to their own events."""
     segments: Segments
     """How trials are cut into windows."""
+    sample_participants: SampleParticipants | None = None
+    """Use a random part of the cohort."""
+    min_segments: Count = 1
+    """Leave out participants with fewer segments."""
+    allow_duplicates: bool = False
+    """Permit the same signal under two participants, or twice under a split within participants."""
     split: Split = Split()
     """Who or what is in train, validation and test."""
     reference: Literal["montage_average", "full_average", "none"] | None = None
     """By default `montage_average`, or `none` for bipolar channels."""
-    regions: str = "10"
+    regions: NameOrPath = "10"
     """The regions of `roi` pooling: `10`, `20`, or a table of your own."""
+
+    @model_validator(mode="after")
+    def _fits_its_source(self) -> Self:
+        needed = {
+            "files": ["root", "pattern", "labels"],
+            "bids": ["root", "labels"],
+            "eegbci": ["labels"],
+            "moabb": ["moabb"],
+        }
+        for key in needed.get(self.source, []):
+            if getattr(self, key) is None:
+                raise ValueError(f"a dataset with `source: {self.source}` needs `{key}`")
+        for key, source in {"pattern": "files", "arrays": "files", "moabb": "moabb", "simulate": "simulated"}.items():
+            if self.source != source and getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"`{key}` goes with `source: {source}`, but the source is {self.source}")
+        if self.arrays and not self.unit:
+            raise ValueError("bare arrays do not say their unit; add `unit: uV`, or V, mV or nV")
+        if self.labels and self.labels.file and not self.root:
+            raise ValueError("`labels.file` is looked for below `root`; add `root`")
+        return self
