@@ -1,0 +1,1 @@
+"""One study's advice tables, each computed at most once."""
