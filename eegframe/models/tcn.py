@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrize import register_parametrization
 
+from eegframe.models.winograd import TAPS, rectified_convolution
+
 N_BLOCKS = 4
 N_FILTERS = 64
-KERNEL = 5
 
 
 class WeightNorm(nn.Module):
@@ -25,31 +26,35 @@ class WeightNorm(nn.Module):
 
 
 class Convolution(nn.Conv1d):
-    """An unpadded convolution from (B, T, C_in) to (B, T_out, C_out): channels last is the fastest layout."""
+    """A weight-normalised convolution and ReLU, from (T, B, C_in) to (T_out, B, N_FILTERS), without padding."""
+
+    def __init__(self, n_inputs: int, dilation: int) -> None:
+        super().__init__(n_inputs, N_FILTERS, TAPS, dilation=dilation)
+        register_parametrization(self, "weight", WeightNorm())
 
     def forward(self, x: Tensor) -> Tensor:
-        image = x[:, None].permute(0, 3, 1, 2)
-        filtered = functional.conv2d(image, self.weight[:, :, None], self.bias, dilation=(1, self.dilation[0]))
-        return filtered.permute(0, 2, 3, 1)[:, 0]
+        assert self.bias is not None
+        return rectified_convolution(x, self.weight, self.bias, self.dilation[0])
 
 
 class ResidualBlock(nn.Module):
-    """Two causal convolutions beside a shortcut. The output is 2 (KERNEL - 1) dilation samples shorter."""
+    """Two causal convolutions beside a shortcut. The output is 2 (TAPS - 1) dilation samples shorter."""
 
     def __init__(self, n_inputs: int, dilation: int) -> None:
         super().__init__()
-        self.conv1 = Convolution(n_inputs, N_FILTERS, KERNEL, dilation=dilation)
-        self.conv2 = Convolution(N_FILTERS, N_FILTERS, KERNEL, dilation=dilation)
-        for convolution in (self.conv1, self.conv2):
-            register_parametrization(convolution, "weight", WeightNorm())
-        self.downsample: nn.Module = nn.Identity()
+        self.conv1 = Convolution(n_inputs, dilation)
+        self.conv2 = Convolution(N_FILTERS, dilation)
+        self.downsample = None
         if n_inputs != N_FILTERS:
-            self.downsample = Convolution(n_inputs, N_FILTERS, 1)
+            self.downsample = nn.Conv1d(n_inputs, N_FILTERS, 1)
             nn.init.normal_(self.downsample.weight, std=0.01)
 
     def forward(self, x: Tensor) -> Tensor:
-        filtered = self.conv2(self.conv1(x).relu()).relu()
-        return (filtered + self.downsample(x[:, -filtered.shape[1] :])).relu()
+        filtered = self.conv2(self.conv1(x))
+        shortcut = x[-len(filtered) :]
+        if self.downsample is not None:
+            shortcut = functional.linear(shortcut, self.downsample.weight[..., 0], self.downsample.bias)
+        return (filtered + shortcut).relu_()
 
 
 class TCN(nn.Module):
@@ -64,7 +69,7 @@ class TCN(nn.Module):
         self.base_tcn = nn.ModuleDict({"temporal_blocks": nn.ModuleDict(blocks), "final_layer": nn.ModuleDict(head)})
 
     def forward(self, microvolts: Tensor) -> Tensor:
-        x = microvolts.mT.contiguous()
+        x = microvolts.permute(2, 0, 1).contiguous()
         for block in self.base_tcn["temporal_blocks"].children():
             x = block(x)
-        return self.base_tcn.get_submodule("final_layer.fc")(x.mean(1))
+        return self.base_tcn.get_submodule("final_layer.fc")(x.mean(0))
