@@ -1,12 +1,54 @@
 """The `simulate` key of a dataset: a cohort whose right answer is known."""
 
-from eegframe.spec.fields import Count, Section, Seed
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from eegframe.spec.fields import OneOrMore, Section, Seed
+
+MAX_SAMPLES = 10**7
+
+Spread = Annotated[float, Field(ge=0, le=3)]
 
 
 class Simulation(Section):
-    """A seeded cohort with a focal class effect."""
+    """A seeded cohort with a focal class effect. Sizes of effects are natural logarithms of amplitude ratios."""
 
-    n_participants: Count = 24
-    """The size of the cohort."""
+    n_participants: Annotated[int, Field(gt=0, le=20_000)] = 24
+    """The size of the cohort. A larger cohort starts with the same participants."""
+    n_sessions: Annotated[int, Field(gt=0, le=20)] = 1
+    """Recordings of each participant, told apart by the field `session`."""
+    n_trials: Annotated[int, Field(gt=0, le=20_000)] = 20
+    """Trials in each recording."""
+    trial_length: Annotated[float, Field(ge=0.25)] = 4.0
+    """Seconds."""
+    sfreq: Annotated[float, Field(ge=50)] = 100.0
+    """The sampling rate, in Hz."""
+    channels: OneOrMore[str] | None = None
+    """Sites of the layout, or a bundled set. By default `10-20` on a `standard_*` layout, else the whole layout."""
+    classes: Annotated[OneOrMore[str], Field(min_length=2, max_length=10)] = ["rest", "task"]
+    """The labels. The first is the baseline; each other one has a stronger rhythm at `site`."""
+    label_per: Literal["trial", "participant"] = "trial"
+    """What a label belongs to."""
+    site: str = "C3"
+    """Where the effect lies: a channel, a 10-05 site, or one of the ten regions, such as `left_central`."""
+    effect: Spread = 0.5
+    """The size of the class effect. With 0 the signal says nothing about the label."""
+    shift: Annotated[float, Field(ge=0, le=10)] = 0.2
+    """How far each participant's own class effect strays from the common one, in units of `effect`."""
+    participant_fingerprint: Spread = 0.0
+    """A pattern of band powers that marks all trials of a participant, whatever their label."""
+    trial_fingerprint: Spread = 0.0
+    """A pattern of band powers that marks all segments of a trial, whatever its label."""
     seed: Seed = 0
     """Decides every recording."""
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        n_samples = self.n_trials * self.trial_length * self.sfreq
+        if n_samples > MAX_SAMPLES:
+            raise ValueError(
+                f"a recording would have {n_samples:,.0f} samples, and the limit is {MAX_SAMPLES:,}; "
+                "lower n_trials, trial_length or sfreq"
+            )
+        return self

@@ -1,0 +1,277 @@
+"""Layouts: where electrodes sit, from one of MNE's templates, a positions file or a digitiser."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eegframe.errors import InputError, listing, suggest
+from eegframe.models.cap import Cap
+from eegframe.montages.sites import OLD_NAMES, order_key, site_key
+
+TEN_FIVE = "colin27_1005"
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json")
+HEAD_RADIUS = 0.095
+
+# MNE's HydroCel nets have their vertex near (0, 0, 0.096). REVE moved the 129-site net so that it lies on the 10-05 Cz.
+_HYDROCEL_SHIFT = np.array([0.0004009, -0.009167, 0.00389214])
+# The middle of the head in the template's frame.
+_CENTRE = np.array([0.0004, -0.017, 0.0])
+_FIDUCIALS = {
+    **dict.fromkeys(("nasion", "nas", "nz", "fidnz"), "nasion"),
+    **dict.fromkeys(("lpa", "fidt9"), "lpa"),
+    **dict.fromkeys(("rpa", "fidt10"), "rpa"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The scalp sites that channels may sit at, under their canonical names.
+
+    Attributes
+    ----------
+    head, template
+        (3,) metres for each site, in the two frames of `Cap`.
+    ten_five
+        Whether its names are those of the 10-05 system. BioSemi's C3, for one, is another site.
+    vertex_names
+        On a HydroCel net, the keys under which files store its reference electrode.
+    """
+
+    name: str
+    head: dict[str, np.ndarray]
+    template: dict[str, np.ndarray]
+    ten_five: bool
+    vertex_names: frozenset[str] = frozenset()
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        vertex = dict.fromkeys(self.vertex_names, "Cz") if "Cz" in self.head else {}
+        return vertex | {site_key(name): name for name in self.head}
+
+    def find(self, spelling: str) -> str | None:
+        """The canonical name of a site, however it is cased, padded or called."""
+        return self._by_key.get(site_key(spelling))
+
+    def electrodes(self, name: str) -> list[str]:
+        """The one site of a canonical channel name, or the two of a bipolar pair."""
+        return [name] if name in self.head else name.split("-")
+
+
+def is_positions_file(layout: str) -> bool:
+    """Tell a path from a template's name, such as `GSN-HydroCel-64_1.0`."""
+    return bool(re.search(r"[/\\]|\.[A-Za-z]+$", layout))
+
+
+def load_layout(template_name_or_path: str) -> Layout:
+    """Load one of MNE's templates, under its old or new name, or a positions file."""
+    if is_positions_file(template_name_or_path):
+        return _read_positions(Path(template_name_or_path))
+    return _load_template(_template_name(template_name_or_path))
+
+
+def digitised_layout(positions: Mapping[str, Any], name: str = "the digitised positions") -> Layout:
+    """Make a layout from (3,) positions in metres in the head frame. Sites with no position are left out."""
+    head = _scalp_sites(positions, name)
+    to_template = np.linalg.inv(_native_to_head(_ten_five_montage()))
+    template = {site: _transform(to_template, position) for site, position in head.items()}
+    return Layout(name, head, template, _mostly_ten_five(head))
+
+
+def guess_layout(labels: Iterable[str]) -> str | None:
+    """Name the template that a recording's labels point to, if they point to one."""
+    words = [[site_key(word) for word in re.split(r"[\s_:-]+", label)] for label in labels]
+    keys = {key for label in words for key in label}
+    # The same numbers mean other places on each size of net, so a net must be nearly whole to be recognised.
+    for size in (256, 160, 128):
+        if _nearly_all(keys, (f"{chr(ord('a') + index // 32)}{index % 32 + 1}" for index in range(size))):
+            return f"biosemi{size}"
+    highest = max((int(key[1:]) for key in keys if re.fullmatch(r"e\d+", key)), default=0)
+    for size, whole in ((32, "32"), (64, "65_1.0"), (128, "129"), (256, "257")):
+        if highest <= size + 1 and _nearly_all(keys, (f"e{number + 1}" for number in range(size))):
+            return f"GSN-HydroCel-{whole}"
+    # Banks of numbered inputs (C1 to C16) hold 10-05 names by accident.
+    if "c7" in keys or not keys & _ten_five_spellings().keys():
+        return None
+    return "standard_1005"
+
+
+def make_cap(names: Iterable[str], layout: Layout) -> Cap:
+    """Place canonical channel names, in the one fixed order. A bipolar pair sits at its midpoint."""
+    electrodes = {name: layout.electrodes(name) for name in names}
+    order = sorted(electrodes, key=lambda name: [order_key(site, layout.ten_five) for site in electrodes[name]])
+    head, template = (
+        np.array([np.mean([frame[site] for site in electrodes[name]], axis=0) for name in order]).reshape(-1, 3)
+        for frame in (layout.head, layout.template)
+    )
+    return Cap(tuple(order), head, template)
+
+
+def directions(cap: Cap) -> np.ndarray:
+    """(n_channels, 3): the cap on the unit sphere. The centre is the head's, so it never depends on the channels."""
+    offsets = cap.template - _CENTRE
+    return offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+
+
+def angles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(n_first, n_second) geodesic distances between unit vectors, in radians."""
+    return np.arccos(np.clip(first @ second.T, -1, 1))
+
+
+def _nearly_all(keys: set[str], wanted: Iterable[str]) -> bool:
+    return bool(np.mean([key in keys for key in wanted]) >= 0.9)
+
+
+def _template_name(spelling: str) -> str:
+    from mne.channels import get_builtin_montages
+
+    names = {name: name for name in get_builtin_montages()}
+    names |= {name.replace("colin27", "standard"): name for name in names if name.startswith("colin27")}
+    for alias, name in names.items():
+        if alias.lower() == spelling.lower():
+            return name
+    raise InputError(f"The layout {spelling!r} is neither an MNE template nor a file. {suggest(spelling, names)}")
+
+
+@cache
+def _ten_five_montage() -> Any:
+    from mne.channels import make_standard_montage
+
+    return make_standard_montage(TEN_FIVE)
+
+
+@cache
+def _ten_five_positions() -> dict[str, np.ndarray]:
+    positions = dict(_ten_five_montage().get_positions()["ch_pos"])
+    return positions | {"O9": positions["I1"], "O10": positions["I2"]}
+
+
+@cache
+def _ten_five_spellings() -> dict[str, str]:
+    names = (name for name in _ten_five_positions() if name.lower() not in OLD_NAMES)
+    return {site_key(name): name for name in names if not re.fullmatch("[AM][12]", name)}
+
+
+def _mostly_ten_five(names: Iterable[str]) -> bool:
+    return bool(np.mean([site_key(name) in _ten_five_spellings() for name in names]) > 0.5)
+
+
+def _scalp_sites(positions: Mapping[str, Any], source: str) -> dict[str, np.ndarray]:
+    """Respell names as the 10-05 system does, and leave out ears, mastoids and sites with no position."""
+    placed = {name: np.asarray(position, float) for name, position in positions.items()}
+    placed = {name: position for name, position in placed.items() if np.isfinite(position).all() and position.any()}
+    off_scalp = {"m1", "m2"} if "a3" in map(site_key, placed) else {"m1", "m2", "a1", "a2"}
+    sites: dict[str, np.ndarray] = {}
+    for spelling, position in placed.items():
+        if site_key(spelling) in off_scalp:
+            continue
+        name = _ten_five_spellings().get(site_key(spelling), spelling.strip())
+        if name in sites and np.linalg.norm(sites[name] - position) > 1e-3:
+            raise InputError(f"{source}: {spelling!r} gives the site {name} a second position. Keep one of them.")
+        sites.setdefault(name, position)
+    if not sites:
+        raise InputError(f"{source}: no scalp electrode has a position. Name a template as the `layout`.")
+    return sites
+
+
+def _native_to_head(montage: Any) -> np.ndarray:
+    from mne.channels import compute_native_head_t
+
+    return compute_native_head_t(montage, on_missing="ignore", verbose="error")["trans"]
+
+
+def _transform(matrix: np.ndarray, position: np.ndarray) -> np.ndarray:
+    return matrix[:3, :3] @ position + matrix[:3, 3]
+
+
+@cache
+def _load_template(name: str) -> Layout:
+    from mne.channels import make_standard_montage
+
+    montage = _ten_five_montage() if name == TEN_FIVE else make_standard_montage(name)
+    native = _scalp_sites(_ten_five_positions() if name == TEN_FIVE else montage.get_positions()["ch_pos"], name)
+    to_head = _native_to_head(montage)
+    head = {site: _transform(to_head, position) for site, position in native.items()}
+    if _mostly_ten_five(native):
+        # REVE knows a 10-05 site by its place in one template, whoever made the cap.
+        template = {site: _ten_five_positions().get(site, position) for site, position in native.items()}
+        return Layout(name, head, template, True)
+    if name.startswith(("GSN-HydroCel", "EGI")):
+        n_numbered = sum(site != "Cz" for site in native)
+        vertex_names = frozenset({"cz", f"e{n_numbered + 1}", "vref", "vertexreference"})
+        shifted = {site: position + _HYDROCEL_SHIFT for site, position in native.items()}
+        return Layout(name, head, shifted, False, vertex_names)
+    return Layout(name, head, native, False)
+
+
+def _read_positions(path: Path) -> Layout:
+    """Read a table of name, x, y, z, or any file of positions that MNE reads."""
+    from mne.channels import make_dig_montage, read_custom_montage
+
+    if not path.is_file():
+        raise InputError(f"The positions file {path} does not exist. Correct the path, or name an MNE template.")
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        points = _read_position_table(path)
+        fiducials = {
+            _FIDUCIALS[key]: points.pop(name) for name in list(points) if (key := site_key(name)) in _FIDUCIALS
+        }
+        montage = make_dig_montage(points, **fiducials)
+    else:
+        try:
+            montage = read_custom_montage(path, verbose="error")
+        except Exception as error:  # MNE's readers raise whatever their parsing trips over.
+            raise InputError(f"{path} cannot be read as positions ({error}). Save a table of name, x, y, z.") from error
+    native = _scalp_sites(montage.get_positions()["ch_pos"], str(path))
+    to_head = _native_to_head(montage)
+    positions = np.array([_transform(to_head, position) for position in native.values()])
+    if np.array_equal(to_head, np.eye(4)):
+        positions = _onto_template_head(list(native), positions, path)
+    else:
+        positions *= _metres_per_unit(positions)
+    return digitised_layout(dict(zip(native, positions, strict=True)), str(path))
+
+
+def _read_position_table(path: Path) -> dict[str, np.ndarray]:
+    from eegframe.tables import column, read_table
+
+    table = read_table(path)
+    axes = [column(table, axis, path) for axis in "xyz"]
+    points = {}
+    for name, *values in table.select(table.columns[0], *axes).drop_nulls().iter_rows():
+        if name in points:
+            raise InputError(f"{path}: {name!r} has two rows. Keep one of them.")
+        try:
+            points[name] = np.array([float(value.replace(",", ".")) for value in values])
+        except ValueError:
+            raise InputError(f"{path}: the position of {name!r} is {listing(values)}. Give three numbers.") from None
+    return points
+
+
+def _metres_per_unit(positions: np.ndarray) -> float:
+    """Heads differ by far less than tenfold, so their size tells metres from centimetres and millimetres."""
+    return 10.0 ** np.round(np.log10(HEAD_RADIUS / np.median(np.linalg.norm(positions, axis=1))))
+
+
+def _onto_template_head(names: Sequence[str], positions: np.ndarray, path: Path) -> np.ndarray:
+    """Without fiducials the origin and unit are unknown: lay the electrodes' own sphere on the template's."""
+    system = np.c_[2 * positions, np.ones(len(positions))]
+    solution, _, rank, _ = np.linalg.lstsq(system, (positions**2).sum(axis=1))
+    if rank < 4:
+        raise InputError(f"{path}: its positions do not span a head. Add rows for the nasion, LPA and RPA.")
+    offsets = positions - solution[:3]
+    offsets *= HEAD_RADIUS / np.median(np.linalg.norm(offsets, axis=1))
+    template = _ten_five_positions()
+    if _mostly_ten_five(names):
+        known = [index for index, name in enumerate(names) if name in template]
+        misses = [np.linalg.norm(offsets[index] + _CENTRE - template[names[index]]) for index in known]
+        if np.median(misses) > 0.05:
+            raise InputError(
+                f"{path}: its electrodes lie {np.median(misses) * 100:.0f} cm from the sites that they are named after. "
+                "Make x point right, y to the nose and z up, or add rows for the nasion, LPA and RPA."
+            )
+    to_head = _native_to_head(_ten_five_montage())
+    return np.array([_transform(to_head, offset + _CENTRE) for offset in offsets])

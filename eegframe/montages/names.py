@@ -1,0 +1,149 @@
+"""From a file's channel labels to canonical names: `EEG FP1-REF` is Fp1, `T3` is T7, `FP1-F7` is a pair."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from eegframe.errors import InputError
+from eegframe.montages.layouts import Layout
+from eegframe.montages.sites import site_key
+
+# A suffix that this share of the scalp channels carry is their reference, even if it names a scalp site.
+SHARED_REFERENCE = 0.8
+
+_TYPE_PREFIX = re.compile(r"^\s*EEG[\s_:.-]*(?=\w)", re.IGNORECASE)
+_RUNNING_NUMBER = re.compile(r"-\d+$")
+_EARS = r"(?:[am][12]|[lr]m|[lr]pa)"
+_REFERENCE = re.compile(
+    rf"ref\w*|le|re|ar|av|avg|ave|avr|average|car|cle|aav|a12|m12|linked\w*|gnd|cms|\(?{_EARS}(?:[+/]?{_EARS})?\)?(?:/2)?"
+)
+# Matched against the start of a label that names no site of the layout.
+_NOT_SCALP = {
+    "an ear or mastoid electrode": rf"{_EARS}\b|ear|(left|right)\W?(ear|mast)|mast",
+    "an eye channel": r".*eog|[lr]oc\b|e[12]\b|[hv]eo|eye|hl\b|hr\b|v[ab]\b|[lsi]o[12]\b|luc\b|rlc\b",
+    "a heart channel": r".*e[ck]g|pulse|pleth|ppg|heart",
+    "a muscle channel": r".*emg|chin|leg|[lr]at\b|[lr]leg",
+    "a trigger or marker channel": r"sti|status|d?trig|dig\b|din?\d|event|mark|photic|ph\b|sync|[eb]df.annot|time|count",
+    "a reference or ground electrode": r"(re)?ref|gnd|ground|cms|drl",
+    "an electrode that the layout does not place": r"t[12]\b|sp[12]\b|pg[12]\b|cb[12]\b|c[34]p\b|nz\b|nas",
+    "another kind of sensor": (
+        r"exg|aux|misc|pol\b|dc\d*\b|bip|erg|gsr|eda\b|temp|resp|abd|chest|thor|air|flow|snor|s[ap]o2|osat|.*co2|pos|"
+        r"body|light|acc|gyro|[xyz]_dir|ibi\b|bursts|suppr|batt|vns|meg|seeg|ecog"
+    ),
+    "a spare input": r"\d+\b|1x10_lead|\W*\d*$",
+}
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A channel of a file.
+
+    Attributes
+    ----------
+    label
+        As in the file.
+    name
+        Its site, or `Fp1-F7` for a bipolar pair. None if it is left out, and then `reason` says why.
+    unknown
+        It is left out only because its label means nothing to us, so it may well be a scalp electrode.
+    """
+
+    label: str
+    name: str | None
+    reason: str | None = None
+    unknown: bool = False
+    bipolar: bool = False
+
+
+def name_channels(labels: Sequence[str], layout: Layout, rename: Mapping[str, str] | None = None) -> list[Channel]:
+    """Name each of a recording's channels, in the order given. `rename` replaces labels first."""
+    renamed = {_label_key(old): new for old, new in (rename or {}).items()}
+    spellings = [_apply_rename(label, renamed) for label in labels]
+    parsed = [_split(spelling, layout) for spelling in spellings]
+    # A pair that the file holds twice does not share its suffix with another channel.
+    shared = _shared_suffix([suffix for site, suffix in set(parsed) if site])
+    channels = [
+        _name(label, spelling, site, suffix, shared, layout)
+        for label, spelling, (site, suffix) in zip(labels, spellings, parsed, strict=True)
+    ]
+    return _without_repeats(channels, layout)
+
+
+def find_channel(spelling: str, names: Sequence[str]) -> int | None:
+    """Find the place among canonical names of a channel as a user or a file spells it."""
+    places = {tuple(map(site_key, name.split("-"))): place for place, name in enumerate(names)}
+    whole, bare = (tuple(map(site_key, text.split("-"))) for text in (spelling, _TYPE_PREFIX.sub("", spelling)))
+    referenced = bare[:1] if len(bare) == 2 and _REFERENCE.fullmatch(bare[1]) else bare
+    return next((places[key] for key in (whole, bare, referenced) if key in places), None)
+
+
+def _label_key(label: str) -> str:
+    return _TYPE_PREFIX.sub("", label).strip(" .").lower()
+
+
+def _apply_rename(label: str, renamed: Mapping[str, str]) -> str:
+    """Replace a whole label or, failing that, the electrodes in it: T1 to FT9 also serves `EEG T1-REF`."""
+    if _label_key(label) in renamed:
+        return renamed[_label_key(label)]
+    return "-".join(renamed.get(_label_key(part), part) for part in label.split("-"))
+
+
+def _split(spelling: str, layout: Layout) -> tuple[str | None, str]:
+    """The site of a label's first electrode, and the key of what it is measured against ("" if it does not say)."""
+    bare = _TYPE_PREFIX.sub("", spelling).strip()
+    if site := layout.find(spelling) or layout.find(bare):
+        return site, ""
+    first, *rest = re.split(r"\s*[-–:_/]\s*|\s+", bare, maxsplit=1)
+    suffix = "".join(rest)
+    if layout.find(suffix) is None:  # In a numbered layout, `1-2` is a pair.
+        suffix = _RUNNING_NUMBER.sub("", f"-{suffix}")[1:]
+    return layout.find(first), site_key(_TYPE_PREFIX.sub("", suffix))
+
+
+def _shared_suffix(suffixes: list[str]) -> str | None:
+    for suffix, count in Counter(suffixes).most_common(1):
+        if count >= max(2, SHARED_REFERENCE * len(suffixes)):
+            return suffix
+    return None
+
+
+def _name(label: str, spelling: str, site: str | None, suffix: str, shared: str | None, layout: Layout) -> Channel:
+    if site is None:
+        return _left_out(label, spelling, layout)
+    second = layout.find(suffix)
+    if not suffix or suffix == shared or (second is None and _REFERENCE.fullmatch(suffix)):
+        return Channel(label, site)
+    if second is not None:
+        return Channel(label, f"{site}-{second}", bipolar=True)
+    return _left_out(label, suffix, layout)
+
+
+def _left_out(label: str, spelling: str, layout: Layout) -> Channel:
+    bare = _TYPE_PREFIX.sub("", spelling).strip().lower()
+    if site_key(bare) in layout.vertex_names:
+        return Channel(label, None, "the net's reference electrode")
+    for reason, pattern in _NOT_SCALP.items():
+        if re.match(pattern, bare):
+            return Channel(label, None, reason)
+    return Channel(label, None, f"not a site of {layout.name}", unknown=True)
+
+
+def _without_repeats(channels: list[Channel], layout: Layout) -> list[Channel]:
+    """A pair stored twice is one derivation, so its repeat is left out. Two electrodes on one site are refused."""
+    first_label: dict[bytes, str] = {}
+    kept = []
+    for channel in channels:
+        if channel.name is not None:
+            place = b"".join(layout.head[site].tobytes() for site in layout.electrodes(channel.name))
+            if place not in first_label:
+                first_label[place] = channel.label
+            elif channel.bipolar:
+                channel = Channel(channel.label, None, f"a duplicate of {first_label[place]!r}")
+            else:
+                raise InputError(
+                    f"The channels {first_label[place]!r} and {channel.label!r} are both at the site {channel.name}. "
+                    "Leave one out with `exclude_channels`, or give it its true name with `rename`."
+                )
+        kept.append(channel)
+    return kept

@@ -1,0 +1,31 @@
+"""What a site's name says in the 10-05 system, and the one order in which channels reach a model."""
+
+import re
+
+OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
+
+# Front to back. Over the temples a row's C is spelled T.
+_ROWS = "Fp AFp AF AFF F FFC/FFT FC/FT FCC/FTT C/T CCP/TTP CP/TP CPP/TPP P PPO PO POO O OI I"
+_ROW_OF = {letters: row for row, spellings in enumerate(_ROWS.split()) for letters in spellings.split("/")}
+
+
+def site_key(spelling: str) -> str:
+    """Reduce a name to what tells sites apart: `Fc5.` and `FC5` give one key, and so do `T3` and `T7`."""
+    key = re.sub(r"[\s.'\"\x00]", "", spelling).lower()
+    return OLD_NAMES.get(key, key)
+
+
+def grid_place(name: str) -> tuple[int, float] | None:
+    """The row (from the front) and column (negative on the left) of a canonical 10-05 name."""
+    parts = re.fullmatch(r"([A-Zp]+)(?:z|(10|[1-9])(h?))", name)
+    if not parts or parts[1] not in _ROW_OF:
+        return None
+    number = int(parts[2] or 0)
+    steps = (number + 1) // 2 - (0.5 if parts[3] else 0)
+    return _ROW_OF[parts[1]], -steps if number % 2 else steps
+
+
+def order_key(name: str, ten_five: bool) -> tuple[float, float, str]:
+    """10-05 sites go row by row from the front, left to right in a row. Others follow, by number: E1, E2, E10."""
+    place = grid_place(name) if ten_five else None
+    return (*(place or (len(_ROW_OF), 0)), re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))
