@@ -1,0 +1,177 @@
+"""Each probe's rows in the principal components of its training rows.
+
+An L2 penalty does not see a rotation, nor a free intercept a shift, and the best weights lie in the span of the
+training rows. So a fit on these coordinates is the fit on the features, with at most min(n_train, n_features) unknowns.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from eegframe.measures.blocks import Blocks
+from eegframe.measures.gram import Standardizer, as_tensor, gram_matrix, panel_rows
+
+_EPSILON = torch.finfo(torch.float64).eps
+# A job joins a Gram matrix if that adds at most this many times the entries of one of its own: it saves a read.
+_SHARING_SLACK = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class ProbeJob:
+    """One probe to fit.
+
+    Attributes
+    ----------
+    train, validation
+        Ascending rows of the features.
+    train_labels, validation_labels
+        Their class indices.
+    c_values
+        The inverse penalties to choose from.
+    balanced
+        Weigh each row by n_rows / (n_classes * its class's rows).
+    standardize
+        Scale each feature by its standard deviation over the training rows.
+    """
+
+    train: np.ndarray
+    train_labels: np.ndarray
+    validation: np.ndarray
+    validation_labels: np.ndarray
+    c_values: Sequence[float]
+    balanced: bool = True
+    standardize: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """A job's rows as coordinates, and the way back to the features.
+
+    Attributes
+    ----------
+    train, validation : (n_rows, n_components)
+        The largest component first.
+    axes : (n_train or n_features, n_components)
+        Each component as a mixture of the training rows if `in_sample_space`, else of the features.
+    origin : (n_components,)
+        The coordinates of a row of zeros, which move the intercept.
+    standardizer
+        What was done to the features before all this.
+    """
+
+    train: Tensor
+    validation: Tensor
+    axes: Tensor
+    origin: Tensor
+    in_sample_space: bool
+    standardizer: Standardizer | None
+
+
+def job_components(
+    features: Blocks, jobs: dict[int, ProbeJob], device: str
+) -> Iterator[tuple[int, Components | Exception]]:
+    """Yield every job's key and components, in any order. Jobs that overlap share their reads and Gram matrix."""
+    n_features = features.row_shape[0]
+    tall = {key: job for key, job in jobs.items() if len(job.train) > n_features}
+    wide = {key: job for key, job in jobs.items() if key not in tall}
+    for group in _groups(features, tall):
+        held = _held(features, np.flatnonzero(group.used))
+        yield from ((key, _in_feature_space(held, job, device)) for key, job in group.jobs.items())
+    for group in _groups(features, wide):
+        yield from _group_in_sample_space(features, group, device)
+
+
+@dataclass
+class _Group:
+    """Jobs that overlap, with masks of the rows that any of them trains on, and uses."""
+
+    trained: np.ndarray
+    used: np.ndarray
+    jobs: dict[int, ProbeJob] = field(default_factory=dict)
+
+    def growth(self, train: np.ndarray, used: np.ndarray) -> int:
+        """How many entries the Gram matrix would gain with these rows."""
+        n_trained, n_used = np.count_nonzero(self.trained), np.count_nonzero(self.used)
+        more_trained, more_used = np.count_nonzero(~self.trained[train]), np.count_nonzero(~self.used[used])
+        return int((n_trained + more_trained) * (n_used + more_used) - n_trained * n_used)
+
+
+def _groups(features: Blocks, jobs: dict[int, ProbeJob]) -> list[_Group]:
+    n_rows = int(features.starts[-1])
+    groups: list[_Group] = []
+    latest_group = np.full(n_rows, -1)
+    for key, job in sorted(jobs.items(), key=lambda item: -len(item[1].train)):
+        used = np.concatenate([job.train, job.validation])
+        growths = {index: groups[index].growth(job.train, used) for index in set(latest_group[used].tolist()) - {-1}}
+        index = min(growths, key=growths.__getitem__, default=-1)
+        if index < 0 or growths[index] > _SHARING_SLACK * len(job.train) * len(used):
+            index = len(groups)
+            groups.append(_Group(np.zeros(n_rows, bool), np.zeros(n_rows, bool)))
+        group = groups[index]
+        group.jobs[key], group.trained[job.train], group.used[used], latest_group[used] = job, True, True, index
+    return groups
+
+
+def _held(features: Blocks, rows: np.ndarray) -> Blocks:
+    """Read `rows` once, and serve them from memory under the same numbers."""
+    values = features.take(rows)
+    return Blocks([int(features.starts[-1])], features.row_shape, lambda _, wanted: values[rows.searchsorted(wanted)])
+
+
+def _group_in_sample_space(
+    features: Blocks, group: _Group, device: str
+) -> Iterator[tuple[int, Components | Exception]]:
+    if np.count_nonzero(group.used) <= panel_rows(features):
+        features = _held(features, np.flatnonzero(group.used))
+    if plain := {key: job for key, job in group.jobs.items() if not job.standardize}:
+        trained, others = np.flatnonzero(group.trained), np.flatnonzero(group.used & ~group.trained)
+        gram = gram_matrix(features, trained, others, device)
+        place = np.empty(len(group.used), np.int64)
+        place[np.concatenate([trained, others])] = np.arange(len(gram))
+        for key, job in plain.items():
+            train, validation = as_tensor(place[job.train], device), as_tensor(place[job.validation], device)
+            yield key, _in_sample_space(gram[train[:, None], train], gram[validation[:, None], train], None)
+    for key, job in group.jobs.items():
+        if job.standardize:  # its scale comes from its own training rows, so it can share no products
+            standardizer = Standardizer.of(features, job.train, device)
+            gram = gram_matrix(features, job.train, job.validation, device, standardizer)
+            yield key, _in_sample_space(gram[: len(job.train)], gram[len(job.train) :], standardizer)
+
+
+def _in_sample_space(train: Tensor, validation: Tensor, standardizer: Standardizer | None) -> Components | Exception:
+    """From the products (n_rows, n_train) of training and of validation rows with the training rows."""
+    if not (train.sum() + validation.sum()).isfinite():
+        return _not_finite()
+    rounding = _EPSILON * train.trace()
+    means = train.mean(0)
+    variances, vectors = _eigen((train - means).sub_(means[:, None]).add_(means.mean()), rounding)
+    axes = (vectors - vectors.mean(0)).div_(variances.sqrt())
+    origin = -means @ axes
+    return Components(vectors.mul_(variances.sqrt()), validation @ axes + origin, axes, origin, True, standardizer)
+
+
+def _in_feature_space(features: Blocks, job: ProbeJob, device: str) -> Components | Exception:
+    train, validation = (as_tensor(features.take(rows), device).double() for rows in (job.train, job.validation))
+    if not (train.sum() + validation.sum()).isfinite():
+        return _not_finite()
+    standardizer = Standardizer.of(features, job.train, device) if job.standardize else None
+    if standardizer:
+        train, validation = (rows.sub_(standardizer.mean).div_(standardizer.scale) for rows in (train, validation))
+    mean = train.mean(0)
+    train, validation = train.sub_(mean), validation.sub_(mean)
+    _, axes = _eigen(train.T @ train, -torch.inf)
+    return Components(train @ axes, validation @ axes, axes, -mean @ axes, False, standardizer)
+
+
+def _eigen(matrix: Tensor, floor: Tensor | float) -> tuple[Tensor, Tensor]:
+    """Return the eigenvalues above `floor`, the largest first, and their vectors."""
+    values, vectors = torch.linalg.eigh(matrix)
+    dropped = int((values <= floor).sum())
+    return values[dropped:].flip(0), vectors[:, dropped:].flip(1)
+
+
+def _not_finite() -> Exception:
+    return ValueError("The embeddings of the training or validation segments are not all finite.")

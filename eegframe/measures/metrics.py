@@ -1,0 +1,111 @@
+"""AUROC, accuracy and balanced accuracy, of segments and of groups of segments.
+
+No tie favours a class by its name. A tied segment divides its vote. A tied vote goes to the class with the higher
+mean probability. What is still tied between k classes, the true one among them, counts as 1/k correct.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+METRICS = ("auroc", "accuracy", "balanced_accuracy")
+
+# float64 cannot hold a probability below exp(-745).
+_DEEPEST_EXACT_LOGIT = -600.0
+# Sums of the same numbers in another order differ by rounding, and are still a tie.
+_TIE = 1e-12
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Turn logits (..., n_classes) into float64 probabilities that keep the order of even the surest decisions.
+
+    A probability below exp(-600) shrinks more slowly from there on, instead of becoming 0.
+    """
+    gaps = logits.astype(np.float64) - logits.max(-1, keepdims=True)
+    excess = np.maximum(_DEEPEST_EXACT_LOGIT - gaps, 0)
+    odds = np.exp(np.maximum(gaps, _DEEPEST_EXACT_LOGIT) - np.log1p(excess))
+    return odds / odds.sum(-1, keepdims=True)
+
+
+def decide(probabilities: np.ndarray) -> np.ndarray:
+    """Return the most probable class (n,) of each row of (n, n_classes). Classes that tie take turns."""
+    leaders = _leaders(probabilities)
+    n_leaders = leaders.sum(1)
+    turn = (np.cumsum(n_leaders > 1) - 1) % np.maximum(n_leaders, 1)
+    return (leaders.cumsum(1) > turn[:, None]).argmax(1)
+
+
+def auroc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
+    """Return the mean one-against-rest AUROC of the classes in `labels`, or None if there are not two.
+
+    Rows are ranked by odds, p / (sum of the other classes' p), which still differ where p has rounded to 1.
+    """
+    present = np.flatnonzero(np.bincount(labels))
+    if len(present) < 2:
+        return None
+    n_classes = probabilities.shape[1]
+    if n_classes == 2:
+        present = present[1:]  # both classes have the same curve
+    with np.errstate(divide="ignore", over="ignore"):
+        odds = probabilities / (probabilities @ (1 - np.eye(n_classes)))
+    areas = []
+    for label in present:
+        positives, negatives = odds[labels == label, label], np.sort(odds[labels != label, label])
+        twice_beaten = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+        areas.append(int(twice_beaten.sum()) / (2 * len(positives) * len(negatives)))
+    return sum(areas) / len(areas)
+
+
+def score(
+    labels: np.ndarray, probabilities: np.ndarray, groups: Mapping[str, np.ndarray]
+) -> list[tuple[str, str, float | None]]:
+    """Score segments, and each grouping of them: accuracy by the group's vote, AUROC by its mean probability.
+
+    Parameters
+    ----------
+    labels : (n,) class indices
+    probabilities : (n, n_classes)
+    groups
+        For each level above `segment`, every segment's group (n,).
+        A level is left out if one of its groups holds two labels.
+
+    Returns
+    -------
+    (level, metric, value) for each level and each of `METRICS`. The value is None where it is undefined.
+    """
+    if not np.isfinite(probabilities).all():
+        raise ValueError("The model's probabilities are not all finite, so they cannot be scored.")
+    probabilities = probabilities.astype(np.float64, copy=False)
+    votes = _shares(_leaders(probabilities))
+    values = {"segment": _metrics(labels, probabilities, votes)}
+    for level, ids in groups.items():
+        _, first, group, sizes = np.unique(ids, return_index=True, return_inverse=True, return_counts=True)
+        if np.array_equal(labels[first][group], labels):
+            means = _totals(probabilities, group) / sizes[:, None]
+            most_voted = _leaders(_totals(votes, group))
+            values[level] = _metrics(labels[first], means, _shares(_leaders(np.where(most_voted, means, 0))))
+    return [(level, *pair) for level, found in values.items() for pair in zip(METRICS, found, strict=True)]
+
+
+def _metrics(labels: np.ndarray, probabilities: np.ndarray, decisions: np.ndarray) -> tuple[float | None, ...]:
+    """Return `METRICS`. Each row of `decisions` (n, n_classes) divides 1 between the classes decided on."""
+    credit = decisions[np.arange(len(labels)), labels]
+    counts = np.bincount(labels)
+    recalls = np.bincount(labels, credit)[counts > 0] / counts[counts > 0]
+    return (
+        auroc(labels, probabilities),
+        float(credit.mean()) if len(labels) else None,
+        float(recalls.mean()) if len(recalls) > 1 else None,
+    )
+
+
+def _leaders(values: np.ndarray) -> np.ndarray:
+    return values >= values.max(1, keepdims=True) * (1 - _TIE)
+
+
+def _shares(leaders: np.ndarray) -> np.ndarray:
+    return leaders / leaders.sum(1, keepdims=True)
+
+
+def _totals(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return np.stack([np.bincount(group, column) for column in values.T], axis=1)
