@@ -1,0 +1,140 @@
+"""Turn a planned model into a network: a frozen encoder, or a classifier to train."""
+
+import json
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from eegframe.errors import InputError, listing
+from eegframe.identity import digest
+from eegframe.models.bandpower import BandPower
+from eegframe.models.cap import Cap
+from eegframe.models.catalog import Model
+from eegframe.models.checkpoints import load_weights
+from eegframe.models.external import is_external
+from eegframe.models.layers import Encoder, Linear, seeded
+
+GPU_BATCHES = 32  # a GPU's batch, in a CPU's
+
+
+class FrozenEncoder:
+    """An encoder pointed at a cap. The weights are shared with every other cap's."""
+
+    def __init__(self, network: Encoder, cap: Cap, device: str | torch.device) -> None:
+        self.network, self.places = network, network.locate(cap).to(device)
+
+    def __call__(self, microvolts: Tensor) -> Tensor:
+        """(B, C, T) to tokens (B, C or 1, P, F), which are float32 at any precision."""
+        with torch.no_grad():
+            return self.network(microvolts, self.places).float()
+
+    def attend(self, tokens: Tensor) -> Tensor:
+        """The learned readout, (B, F)."""
+        return self.network.attend(tokens).float()
+
+
+class Classifier(nn.Module):
+    """An encoder's mean token, then a fresh LayerNorm and linear layer: microvolts (B, C, T) to logits (B, K)."""
+
+    def __init__(self, encoder: Encoder, cap: Cap, n_classes: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.norm, self.head = nn.LayerNorm(encoder.n_features, eps=1e-6), nn.Linear(encoder.n_features, n_classes)
+        nn.init.normal_(self.head.weight, std=encoder.head_sd)
+        nn.init.zeros_(self.head.bias)
+        self.places = nn.Buffer(encoder.locate(cap), persistent=False)
+
+    def place(self, cap: Cap) -> None:
+        """Take another cap's channels from now on."""
+        places = self.encoder.locate(cap)
+        self.places = places.to(self.head.weight) if places.is_floating_point() else places.to(self.places.device)
+
+    def forward(self, microvolts: Tensor) -> Tensor:
+        return self.head(self.norm(self.encoder.summarise(microvolts, self.places)))
+
+
+def load_encoder(model: Model, cap: Cap, n_times: int, sfreq: float, device: str | torch.device) -> Any:
+    """Return a function from microvolts (B, C, T) to tokens (B, C or 1, P, F), with `.attend` if the model has it."""
+    _check(model, cap, n_times, sfreq)
+    if is_external(model.architecture):
+        from eegframe.models.external_networks import external_encoder
+
+        return external_encoder(model, cap, n_times, sfreq).to(device)
+    if model.architecture == "bandpower":
+        return FrozenEncoder(BandPower(sfreq), cap, device)
+    return FrozenEncoder(_frozen(json.dumps(model.to_json()), str(device)), cap, device)
+
+
+def build_classifier(model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int, seed: int) -> nn.Module:
+    """Return a network on the CPU from microvolts (B, C, T) to logits, with `.place(cap)`.
+
+    `seed` draws the head, and the rest unless a checkpoint fills it.
+    """
+    _check(model, cap, n_times, sfreq)
+    if is_external(model.architecture):
+        from eegframe.models.external_networks import external_classifier
+
+        return external_classifier(model, cap, n_times, sfreq, n_classes, seed)
+    with seeded(int(digest(model.seed, seed)[:8], 16)):
+        if model.traits.tokens is not None:
+            return Classifier(build_encoder(model), cap, n_classes)
+        network = _network_class(model)(len(cap), n_classes)
+    if model.path is not None:
+        load_weights(network, model)
+    network.place = _stay
+    return network
+
+
+def best_batch_size(model: Model, n_channels: int, n_times: int, device: str | torch.device) -> int:
+    """On a CPU, as many segments as keep a layer's activations in the cache."""
+    size = model.dimensions
+    fitting = size.batch_tokens // (n_channels * max(1, model.n_patches(n_times))) if size else 32
+    return max(1, fitting) * (1 if torch.device(device).type == "cpu" or size is None else GPU_BATCHES)
+
+
+def empty_encoder(model: Model) -> Encoder:
+    size = model.dimensions
+    assert size is not None
+    queries = {"queries": size.queries} if model.traits.tokens == "global" else {}
+    return _network_class(model)(size.width, **queries, **size.arguments, **model.settings)
+
+
+def build_encoder(model: Model) -> Encoder:
+    """With the checkpoint's weights or, only where the model asks for them, random ones from the global generator."""
+    encoder = empty_encoder(model)
+    if model.weights == "random":
+        encoder.initialise()
+    else:
+        load_weights(encoder, model)
+    return encoder
+
+
+@lru_cache(maxsize=4)
+def _frozen(definition: str, device: str) -> Encoder:
+    model = Model.from_json(json.loads(definition))
+    with seeded(model.seed), torch.inference_mode(False):
+        encoder = build_encoder(model).to(device).eval().requires_grad_(False)
+        if device == "cpu" and torch.backends.mkldnn.is_available():
+            for layer in encoder.modules():
+                if isinstance(layer, Linear):
+                    layer.pack()
+    return encoder
+
+
+def _network_class(model: Model) -> Any:
+    module, _, name = model.traits.network.partition(":")
+    return getattr(import_module(f"eegframe.models.{module}"), name)
+
+
+def _check(model: Model, cap: Cap, n_times: int, sfreq: float) -> None:
+    if unknown := model.unplaced(cap):
+        raise InputError(f"{model.architecture} knows no channel called {listing(unknown)}. Leave these out.")
+    if reason := model.refusal(len(cap), n_times, sfreq):
+        raise InputError(f"{reason}. Change `segments.length`.")
+
+
+def _stay(cap: Cap) -> None:
+    """The `place` of a network whose channels were fixed when it was built."""
