@@ -122,6 +122,7 @@ ARCHITECTURES = {
             "large": Size(1216, 810, arguments={"frequencies": 5}, release=RELEASES["reve large"]),
         },
         options={"stages": (1, 23)},
+        pretrained_on=("tuab", "eegmmidb", "lee2019"),
         citation="El Ouahidi et al. (2025), REVE, NeurIPS, arXiv:2510.21585",
         licence="code MIT, weights under the authors' responsible-use agreement (no redistribution)",
     ),

@@ -60,9 +60,7 @@ def _with_weights(model: Model, section: ModelSection, sha256: Callable[[Path], 
         raise InputError("`seed` decides random weights, but these come from a file. Use the grid's `seed` instead.")
     if weights != "pretrained":
         if not (path := Path(weights)).is_file():
-            raise InputError(
-                f"There is no file {path}. Correct `weights`; a relative path starts at the spec's folder."
-            )
+            raise InputError(f"There is no file {path}. A relative `weights` starts at the spec's folder.")
         check_contents(model, path)
         return replace(model, weights="file", path=path, sha256=sha256(path))
     if release is None:
