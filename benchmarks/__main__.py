@@ -34,10 +34,7 @@ def line(cells: Iterable[str]) -> str:
 
 def row_line(row: Row) -> str:
     kind, bound = ("speed-up", "≥") if row.better == "higher" else ("cost", "≤")
-    amounts = [
-        f"{amount:.{0 if amount >= 100 else 1 if amount >= 10 else 2 if amount >= 1 else 3}f} {row.unit}"
-        for amount in (row.theirs, row.ours)
-    ]
+    amounts = [f"{float(f'{amount:.3g}'):g} {row.unit}" for amount in (row.theirs, row.ours)]
     verdict = [f"{row.ratio:.2f}× {kind}", f"{bound} {row.target:g}", "yes" if row.met else "**no**"]
     return line([row.work, row.input, row.interface, row.baseline, *amounts, *verdict])
 

@@ -1,0 +1,1 @@
+"""What a skilled researcher would write without eegframe."""

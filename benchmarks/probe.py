@@ -1,0 +1,66 @@
+"""A grid of probes, 6 values of C by 10 splits, from embeddings in memory to test AUROC."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.baselines.probe_loop import C_VALUES, best_probe
+from benchmarks.timing import THREAD_COUNTS, Row, Size, best_of, fastest, threads
+from eegframe.measures.blocks import Blocks
+from eegframe.measures.metrics import auroc
+from eegframe.measures.probe import Probe, ProbeJob, apply_probes, fit_probes
+
+N_SPLITS = 10
+# Segments, features, how many of its independent splits the loop is timed on, and rounds.
+CASES = {"small": (200, 8_000, N_SPLITS, 3), "large": (1_000, 102_400, 1, 2)}
+
+
+def embeddings(n_segments: int, n_features: int, seed: int = 7) -> tuple[np.ndarray, np.ndarray]:
+    """Features with a common mean, a power-law spectrum and a noise floor, and a class effect in a few components."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(n_segments) % 2
+    sources = rng.standard_normal((n_segments, 256), np.float32)
+    sources[:, 4:8] += labels[:, None]
+    sources /= np.sqrt(np.arange(1, 257, dtype=np.float32))
+    features = sources @ rng.standard_normal((256, n_features), np.float32) / 4
+    features += rng.standard_normal(n_features, np.float32)
+    features += rng.standard_normal(features.shape, np.float32) / 4
+    return features, labels
+
+
+def with_scikit_learn(features: np.ndarray, labels: np.ndarray, splits: list[list[np.ndarray]]) -> list[float]:
+    return [
+        roc_auc_score(labels[test], best_probe(features, labels, train, validation).decision_function(features[test]))
+        for train, validation, test in splits
+    ]
+
+
+def with_eegframe(features: np.ndarray, labels: np.ndarray, splits: list[list[np.ndarray]]) -> list[float | None]:
+    blocks, tests = Blocks.of(features), [test for _, _, test in splits]
+    jobs = [ProbeJob(train, labels[train], validation, labels[validation], C_VALUES) for train, validation, _ in splits]
+    probes = [probe for probe in fit_probes(blocks, jobs, n_classes=2) if isinstance(probe, Probe)]
+    return [auroc(labels[test], found) for test, found in zip(tests, apply_probes(blocks, probes, tests), strict=True)]
+
+
+def rows(size: Size) -> Iterator[Row]:
+    n_segments, n_features, n_timed, repeats = CASES[size]
+    features, labels = embeddings(n_segments, n_features)
+    orders = (np.random.default_rng(seed).permutation(n_segments) for seed in range(N_SPLITS))
+    splits = [[np.sort(part) for part in np.split(order, [n_segments // 2, n_segments * 3 // 4])] for order in orders]
+
+    one_fit = partial(LogisticRegression(C=C_VALUES[0]).fit, features[splits[0][0]], labels[splits[0][0]])
+    n_threads = fastest({count: threads(count)(one_fit) for count in THREAD_COUNTS})
+    loop = threads(n_threads)(partial(with_scikit_learn, features, labels, splits[:n_timed]))
+    times = best_of({"theirs": loop, "ours": partial(with_eegframe, features, labels, splits)}, repeats)
+    scaled = f", {n_timed} of the splits timed" if n_timed < N_SPLITS else ""
+    yield Row(
+        "Probe grid",
+        f"{n_segments:,} × {n_features:,} features, {len(C_VALUES)} C, {N_SPLITS} splits",
+        f"scikit-learn loop, {n_threads} threads{scaled}",
+        times["theirs"] * N_SPLITS / n_timed,
+        times["ours"],
+        target=15,
+    )
