@@ -82,7 +82,7 @@ def _simulated_cap(section: Simulation, layout_name: str) -> Cap:
     for spelling in expand_set(section.channels or default):
         if (name := layout.find(spelling)) is None:
             raise InputError(
-                f"simulate.channels: {spelling!r} is not a scalp site of {layout_name}. {suggest(spelling, layout.head)}"
+                f"simulate.channels: {spelling!r} is no scalp site of {layout_name}. {suggest(spelling, layout.head)}"
             )
         names.append(name)
     return make_cap(names, layout)

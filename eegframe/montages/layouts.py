@@ -12,6 +12,7 @@ import numpy as np
 from eegframe.errors import InputError, listing, suggest
 from eegframe.models.cap import Cap
 from eegframe.montages.sites import OLD_NAMES, order_key, site_key
+from eegframe.spec.montages import is_positions_file
 
 TEN_FIVE = "colin27_1005"
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json")
@@ -60,11 +61,6 @@ class Layout:
     def electrodes(self, name: str) -> list[str]:
         """The one site of a canonical channel name, or the two of a bipolar pair."""
         return [name] if name in self.head else name.split("-")
-
-
-def is_positions_file(layout: str) -> bool:
-    """Tell a path from a template's name, such as `GSN-HydroCel-64_1.0`."""
-    return bool(re.search(r"[/\\]|\.[A-Za-z]+$", layout))
 
 
 def load_layout(template_name_or_path: str) -> Layout:
@@ -120,6 +116,13 @@ def directions(cap: Cap) -> np.ndarray:
 def angles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(n_first, n_second) geodesic distances between unit vectors, in radians."""
     return np.arccos(np.clip(first @ second.T, -1, 1))
+
+
+def fit_sphere(positions: np.ndarray) -> np.ndarray | None:
+    """The centre of the least-squares sphere through (n, 3) points, or None if they lie in one plane."""
+    system = np.c_[2 * positions, np.ones(len(positions))]
+    solution, _, rank, _ = np.linalg.lstsq(system, (positions**2).sum(axis=1), rcond=1e-6)
+    return solution[:3] if rank == 4 else None
 
 
 def _nearly_all(keys: set[str], wanted: Iterable[str]) -> bool:
@@ -258,11 +261,10 @@ def _metres_per_unit(positions: np.ndarray) -> float:
 
 def _onto_template_head(names: Sequence[str], positions: np.ndarray, path: Path) -> np.ndarray:
     """Without fiducials the origin and unit are unknown: lay the electrodes' own sphere on the template's."""
-    system = np.c_[2 * positions, np.ones(len(positions))]
-    solution, _, rank, _ = np.linalg.lstsq(system, (positions**2).sum(axis=1))
-    if rank < 4:
+    centre = fit_sphere(positions)
+    if centre is None:
         raise InputError(f"{path}: its positions do not span a head. Add rows for the nasion, LPA and RPA.")
-    offsets = positions - solution[:3]
+    offsets = positions - centre
     offsets *= HEAD_RADIUS / np.median(np.linalg.norm(offsets, axis=1))
     template = _ten_five_positions()
     if _mostly_ten_five(names):
@@ -270,7 +272,7 @@ def _onto_template_head(names: Sequence[str], positions: np.ndarray, path: Path)
         misses = [np.linalg.norm(offsets[index] + _CENTRE - template[names[index]]) for index in known]
         if np.median(misses) > 0.05:
             raise InputError(
-                f"{path}: its electrodes lie {np.median(misses) * 100:.0f} cm from the sites that they are named after. "
+                f"{path}: its electrodes lie {np.median(misses) * 100:.0f} cm from the sites of their names. "
                 "Make x point right, y to the nose and z up, or add rows for the nasion, LPA and RPA."
             )
     to_head = _native_to_head(_ten_five_montage())

@@ -24,7 +24,7 @@ _NOT_SCALP = {
     "an eye channel": r".*eog|[lr]oc\b|e[12]\b|[hv]eo|eye|hl\b|hr\b|v[ab]\b|[lsi]o[12]\b|luc\b|rlc\b",
     "a heart channel": r".*e[ck]g|pulse|pleth|ppg|heart",
     "a muscle channel": r".*emg|chin|leg|[lr]at\b|[lr]leg",
-    "a trigger or marker channel": r"sti|status|d?trig|dig\b|din?\d|event|mark|photic|ph\b|sync|[eb]df.annot|time|count",
+    "a trigger or marker": r"sti|status|d?trig|dig\b|din?\d|event|mark|photic|ph\b|sync|[eb]df.annot|time|count",
     "a reference or ground electrode": r"(re)?ref|gnd|ground|cms|drl",
     "an electrode that the layout does not place": r"t[12]\b|sp[12]\b|pg[12]\b|cb[12]\b|c[34]p\b|nz\b|nas",
     "another kind of sensor": (

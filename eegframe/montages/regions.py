@@ -1,5 +1,6 @@
 """Regions of the scalp: which channels `roi` pooling averages, and `drop_regions` removes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from eegframe.montages.symmetry import mirror_partners
 
 BUNDLED = ("10", "20")
 SAME_SITE = 0.6  # radians: a channel further than this from the site of its name only shares the spelling
+_NUMBERED = re.compile(r"[A-Za-z]\d+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,10 @@ def _other_side(region: str) -> str:
 
 
 def _from_user(cap: Cap, path: Path) -> Regions:
-    """One row for each channel and region. A channel with no row is in no region."""
+    """One row for each channel and region. A channel with no row is in no region.
+
+    A row for an electrode that the dataset lacks is passed over, so that one table serves several caps.
+    """
     from eegframe.tables import column, read_table
 
     table = read_table(path)

@@ -1,0 +1,80 @@
+"""Seeded orders and deals that keep proportions. They follow from ids alone, never from the order of rows."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from eegframe.identity import digest
+
+Unit = TypeVar("Unit", bound=Hashable)
+Labels = tuple[str, ...]
+
+
+def generator(*key: object) -> np.random.Generator:
+    """A generator of its own for each key of JSON values."""
+    return np.random.default_rng(int(digest(*key), 16))
+
+
+def participant_labels(segments: pl.DataFrame) -> dict[str, Labels]:
+    """The labels of each participant's recordings, in the order of ids.
+
+    Where labels vary within recordings nobody has any: which of them a participant shows would follow the segmentation.
+    """
+    found = segments.select("participant", "recording", "label").unique()
+    labels: dict[str, set[str]] = {participant: set() for participant in sorted(set(found["participant"]))}
+    if found.height == found["recording"].n_unique():
+        for participant, _, label in found.iter_rows():
+            labels[participant].add(label)
+    return {participant: tuple(sorted(held)) for participant, held in labels.items()}
+
+
+def shuffled_groups(labels: Mapping[Unit, Labels], *key: object) -> list[list[Unit]]:
+    """Units grouped by their labels, all in seeded order. One more unit does not move the others."""
+    groups: dict[Labels, list[Unit]] = defaultdict(list)
+    for unit in sorted(labels, key=lambda unit: digest(*key, unit)):
+        groups[labels[unit]].append(unit)
+    return [groups[held] for held in sorted(groups, key=lambda held: digest(*key, held))]
+
+
+def interleave(counts: Sequence[int] | np.ndarray, start: Sequence[int] = ()) -> list[int]:
+    """Repeat each index `counts[index]` times, so that every prefix after `start` is near the whole's proportions."""
+    totals = [int(count) for count in counts]
+    order, size = list(start), sum(totals)
+    dealt = [order.count(index) for index in range(len(totals))]
+    while len(order) < size:
+        owed = [total * (len(order) + 1) - done * size for total, done in zip(totals, dealt, strict=True)]
+        order.append(owed.index(max(owed)))
+        dealt[order[-1]] += 1
+    return order
+
+
+def deal(
+    labels: Mapping[Unit, Labels], ratios: Sequence[float], *key: object, strata: Mapping[Unit, Labels] | None = None
+) -> dict[Unit, int]:
+    """Give each unit a part, keeping the ratios within each label and, as far as they go, within each stratum.
+
+    Every part gets a unit of each label that has enough of them; the first part always does.
+    """
+    shares = np.array(ratios) / sum(ratios)
+    owed = np.zeros(len(shares))
+    parts: dict[Unit, int] = {}
+    for group in shuffled_groups(labels, *key):
+        ideal = shares * len(group)
+        owed += ideal  # What rounding takes from a part in one group, it gets back in the next.
+        counts = np.floor(ideal + 1e-9).astype(int)
+        n_served = len(shares) if len(group) >= len(shares) else 1
+        counts[:n_served] = np.maximum(counts[:n_served], 1)
+        while counts.sum() > len(group):
+            counts[counts.argmax()] -= 1
+        while counts.sum() < len(group):
+            counts[np.argmax(np.where(counts <= ideal, owed - counts, -np.inf))] += 1
+        owed -= counts
+        if strata:
+            # Parts take turns along a line on which each stratum, and each value of its first field, stands together.
+            group.sort(key=lambda unit: [digest(*key, value) for value in strata[unit]])
+        turns = np.roll(interleave(counts), generator(*key, labels[group[0]]).integers(len(group)))
+        parts.update(zip(group, turns.tolist(), strict=True))
+    return parts

@@ -1,0 +1,65 @@
+"""Choosing electrodes by where they are: spread over the scalp, or nearest to another cap's."""
+
+import numpy as np
+
+from eegframe.models.cap import Cap
+from eegframe.montages.layouts import angles, directions
+from eegframe.montages.symmetry import mirror_partners
+
+
+def spread_evenly(cap: Cap, count: int, seed: int) -> list[int]:
+    """Farthest-point sampling by geodesic distance on one hemisphere, mirrored to the other.
+
+    The midline is sampled apart, in proportion to its share of the cap. Electrodes with no mirror image come in only
+    where the count cannot be reached without them.
+    """
+    points, partners = directions(cap), mirror_partners(cap)
+    places = np.arange(len(cap))
+    midline = places[partners == places]
+    left = places[(partners >= 0) & (points[:, 0] < points[partners, 0])]
+    n_midline, n_pairs = _shares(count, len(midline), len(left), len(cap))
+    # Rounded, so that the last bits of a position do not decide between equally distant electrodes.
+    distances = angles(points, points).round(6)
+    rng = np.random.default_rng(seed)
+    # The midline goes first and repels the pairs, which would otherwise crowd against it.
+    chosen = _farthest(distances, midline, n_midline, [], rng)
+    to_mirror_image = distances[places, partners]
+    sides = _farthest(distances, left, n_pairs, chosen, rng, to_mirror_image)
+    chosen += sides + partners[sides].tolist()
+    chosen += _farthest(distances, np.setdiff1d(places, chosen), count - len(chosen), chosen, rng)
+    return sorted(chosen)
+
+
+def match_nearest(cap: Cap, target: Cap) -> list[int]:
+    """Give each electrode of `target` its own electrode of `cap`, with the least total squared angle."""
+    from scipy.optimize import linear_sum_assignment
+
+    _, picks = linear_sum_assignment(angles(directions(target), directions(cap)) ** 2)
+    return sorted(picks.tolist())
+
+
+def _shares(count: int, n_midline: int, n_pairs: int, n_channels: int) -> tuple[int, int]:
+    """How many midline electrodes and pairs to take: as much of the count as they can make, then in proportion."""
+    options = [(middle, min(n_pairs, (count - middle) // 2)) for middle in range(min(n_midline, count) + 1)]
+    return min(options, key=lambda o: (count - o[0] - 2 * o[1], abs(o[0] - count * n_midline / n_channels)))
+
+
+def _farthest(
+    distances: np.ndarray,
+    candidates: np.ndarray,
+    count: int,
+    taken: list[int],
+    rng: np.random.Generator,
+    limits: np.ndarray | None = None,
+) -> list[int]:
+    """Start from a random roomy candidate, then keep adding the one with the most room; `limits` caps that room."""
+    room = distances[np.ix_(candidates, taken)].min(axis=1, initial=np.pi)
+    if limits is not None:
+        room = np.minimum(room, limits[candidates])
+    chosen: list[int] = []
+    for _ in range(count):
+        best = room.argmax() if chosen else rng.choice(np.flatnonzero(room >= np.median(room)))
+        chosen.append(int(candidates[best]))
+        room = np.minimum(room, distances[candidates, candidates[best]])
+        room[best] = -1
+    return chosen

@@ -1,0 +1,108 @@
+"""From the spec's `montages` to subsets of a dataset's full cap."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eegframe.errors import InputError, suggest
+from eegframe.models.cap import Cap
+from eegframe.montages.channel_sets import channel_sets, expand_set
+from eegframe.montages.layouts import TEN_FIVE, load_layout, make_cap
+from eegframe.montages.names import find_channel
+from eegframe.montages.regions import Regions
+from eegframe.montages.spreading import match_nearest, spread_evenly
+from eegframe.spec.montages import EACH, MontageSection
+
+
+@dataclass(frozen=True)
+class Montage:
+    """`picks` index the full cap, in the order that a model gets them. `skipped` says why it cannot exist."""
+
+    name: str
+    family: str
+    kind: str
+    picks: tuple[int, ...]
+    dropped_region: str | None = None
+    skipped: str | None = None
+
+
+def resolve_family(key: str, section: MontageSection, cap: Cap, regions: Regions) -> list[Montage]:
+    """The montages that one key of the spec declares, on one dataset's full cap."""
+    if section.channels:
+        return [Montage(key, key, "channels", _listed(key, section.channels, cap))]
+    if section.exclude:
+        return [_without(key, key, "channels", _listed(key, section.exclude, cap), cap)]
+    if section.like:
+        return [_like(key, section.like, cap)]
+    if section.drop_regions == EACH:
+        return [_without_regions(f"{key}_{region}", key, [region], cap, regions) for region in regions.names]
+    if section.drop_regions:
+        return [_without_regions(key, key, _named_regions(key, section.drop_regions, regions), cap, regions)]
+    return [_counted(key, section, count, cap) for count in section.sample or section.random or []]
+
+
+def _listed(key: str, spellings: Sequence[str], cap: Cap) -> tuple[int, ...]:
+    picks: dict[int, str] = {}
+    for spelling in expand_set(spellings):
+        place = find_channel(spelling, cap.names)
+        if place is None:
+            raise InputError(
+                f"montages.{key}: the dataset has no scalp channel {spelling!r}. {suggest(spelling, cap.names)}"
+            )
+        if place in picks:
+            raise InputError(f"montages.{key}: {picks[place]!r} and {spelling!r} are one channel. Remove one of them.")
+        picks[place] = spelling
+    return tuple(picks)
+
+
+def _too_many(count: int, cap: Cap) -> str:
+    return f"it asks for {count} channels, and the full cap has {len(cap)}"
+
+
+def _like(key: str, other: str, cap: Cap) -> Montage:
+    if other in channel_sets():
+        target = make_cap(channel_sets()[other], load_layout(TEN_FIVE))
+    else:
+        try:
+            layout = load_layout(other)
+        except InputError as error:
+            raise InputError(f"montages.{key}: {error}") from error
+        target = make_cap([site for site in layout.head if site.lower() not in layout.vertex_names], layout)
+    if len(target) > len(cap):
+        return Montage(key, key, "like", (), skipped=_too_many(len(target), cap))
+    return Montage(key, key, "like", tuple(match_nearest(cap, target)))
+
+
+def _counted(key: str, section: MontageSection, count: int, cap: Cap) -> Montage:
+    name = f"{key}_{count}"
+    if count > len(cap):
+        return Montage(name, key, section.kind, (), skipped=_too_many(count, cap))
+    if section.sample:
+        picks = spread_evenly(cap, count, section.seed)
+    else:
+        picks = sorted(np.random.default_rng(section.seed).permutation(len(cap))[:count].tolist())
+    return Montage(name, key, section.kind, tuple(picks))
+
+
+def _named_regions(key: str, spellings: Sequence[str], regions: Regions) -> list[str]:
+    found = set()
+    for spelling in spellings:
+        wanted = {f"{side}{spelling}".lower() for side in ("", "left_", "right_")}
+        if not (matches := {name for name in regions.names if name.lower() in wanted}):
+            raise InputError(f"montages.{key}: there is no region {spelling!r}. {suggest(spelling, regions.names)}")
+        found |= matches
+    return [name for name in regions.names if name in found]
+
+
+def _without_regions(name: str, family: str, dropped: list[str], cap: Cap, regions: Regions) -> Montage:
+    """A midline electrode goes with either of its regions, so that nothing of a dropped region is left."""
+    inside = regions.members[np.isin(regions.names, dropped)].any(axis=0)
+    if not inside.any():
+        return Montage(name, family, "drop_regions", (), "+".join(dropped), "the full cap has no channel there")
+    return _without(name, family, "drop_regions", np.flatnonzero(inside).tolist(), cap, "+".join(dropped))
+
+
+def _without(name: str, family: str, kind: str, dropped: Iterable[int], cap: Cap, region: str | None = None) -> Montage:
+    picks = tuple(sorted(set(range(len(cap))) - set(dropped)))
+    return Montage(name, family, kind, picks, region, None if picks else "it leaves no channel")

@@ -1,0 +1,61 @@
+"""The `montages` section: the smaller caps to study."""
+
+import re
+from typing import Self
+
+from pydantic import ValidationInfo, field_validator, model_validator
+
+from eegframe.spec.fields import Count, Integers, OneOrMore, ProblemAt, Section, Seed, resolve_path
+
+KINDS = ("channels", "exclude", "like", "sample", "random", "drop_regions")
+EACH = ["each"]
+
+
+def is_positions_file(layout: str) -> bool:
+    """Tell a path from a template's name, such as `GSN-HydroCel-64_1.0`."""
+    return bool(re.search(r"[/\\]|\.[A-Za-z]+$", layout))
+
+
+class MontageSection(Section):
+    """A montage, or a family of them. Give one of `channels`, `exclude`, `like`, `sample`, `random`, `drop_regions`."""
+
+    channels: OneOrMore[str] | None = None
+    """These channels, in this order and in any spelling; or a set: `10-20`, `lee2019`, `lee2019-32`, `lee2019-16`."""
+    exclude: OneOrMore[str] | None = None
+    """Every channel but these."""
+    like: str | None = None
+    """The electrodes nearest to those of another cap: an MNE template, a set such as `10-20`, or a positions file."""
+    sample: Integers[Count] | None = None
+    """So many electrodes, spread evenly and symmetrically. The family's members are named `KEY_COUNT`."""
+    random: Integers[Count] | None = None
+    """So many electrodes, drawn at random: a control for `sample`. Members are named `KEY_COUNT`."""
+    drop_regions: OneOrMore[str] | None = None
+    """Every channel outside these regions (`frontal` names both sides). `each` makes a family, named `KEY_REGION`."""
+    seed: Seed = 0
+    """Decides `sample` and `random`."""
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @field_validator("like")
+    @classmethod
+    def _resolve_file(cls, like: str | None, info: ValidationInfo) -> str | None:
+        return str(resolve_path(like, info)) if like and is_positions_file(like) else like
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [kind for kind in KINDS if getattr(self, kind) is not None]
+        if len(given) != 1:
+            raise ValueError(f"give exactly one of {', '.join(KINDS)}; found {' and '.join(given) or 'none'}")
+        if self.seed and self.kind not in ("sample", "random"):
+            raise ProblemAt(f"`seed` changes nothing under `{self.kind}`; remove it", "seed")
+        return self
+
+
+def member_names(key: str, section: MontageSection) -> list[str] | None:
+    """The names of the montages that a key declares, or None where they follow from a dataset's regions."""
+    if section.drop_regions == EACH:
+        return None
+    counts = section.sample or section.random
+    return [f"{key}_{count}" for count in counts] if counts else [key]
