@@ -19,7 +19,7 @@ SPAN = TILE + TAPS - 1
 
 
 def rectified_convolution(x: Tensor, weight: Tensor, bias: Tensor, dilation: int) -> Tensor:
-    """ReLU of an unpadded convolution, from (T, B, C_in) to (T - 4 dilation, B, C_out); `weight` is (C_out, C_in, 5)."""
+    """ReLU of an unpadded convolution with `weight` (C_out, C_in, 5): (T, B, C_in) to (T - 4 dilation, B, C_out)."""
     if not x.is_cpu or torch.is_autocast_enabled("cpu"):
         return direct_convolution(x, weight, bias, dilation).relu_()
     n_outputs = len(x) - (TAPS - 1) * dilation
