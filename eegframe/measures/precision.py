@@ -21,7 +21,8 @@ def computing_at(precision: str, device: str | torch.device) -> Iterator[None]:
     try:
         for setting in settings:
             setattr(*setting)
-        with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=precision == "bfloat16"):
+        # Autocast's cache would keep each weight's first value, however training changes it.
+        with torch.autocast(torch.device(device).type, torch.bfloat16, precision == "bfloat16", cache_enabled=False):
             yield
     finally:
         for setting in before:
