@@ -15,7 +15,7 @@ _MISSING = {"", "n/a", "na", "nan", "#n/a", "null"}
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 
 
-def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0) -> pl.DataFrame:
+def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0, allow_empty: bool = False) -> pl.DataFrame:
     """Read a table with stripped headers and cells. Blank rows are dropped, and `n/a` and its like are null.
 
     Parameters
@@ -24,6 +24,8 @@ def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0) -> pl.D
         The sheet of a workbook, by default the first; or the list to take from a JSON object, by default all.
     skip_rows
         Rows above the header, not counting blank ones.
+    allow_empty
+        Accept a header without rows.
     """
     try:
         if path.suffix.lower() in _WORKBOOKS:
@@ -39,7 +41,10 @@ def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0) -> pl.D
     except (csv.Error, json.JSONDecodeError) as error:
         raise InputError(f"{path}: not a well-formed table ({error}). Check its quotes.") from error
     rows = [[cell.strip() for cell in row] for row in rows]
-    return _frame([row for row in rows if any(row)][skip_rows:], path)
+    rows = [row for row in rows if any(row)][skip_rows:]
+    if len(rows) < (1 if allow_empty else 2):
+        raise InputError(f"{path}: the table needs a header and at least one row.")
+    return _frame(rows, path)
 
 
 def column(table: pl.DataFrame, name: str, path: Path) -> str:
@@ -90,8 +95,6 @@ def _json_rows(path: Path, sheet: str | None) -> list[list[str]]:
 
 
 def _frame(rows: list[list[str]], path: Path) -> pl.DataFrame:
-    if len(rows) < 2:
-        raise InputError(f"{path}: the table needs a header and at least one row.")
     header, *body = rows
     named = {place: name for place, name in enumerate(header) if name}
     if len(named) == 1 and any(sum(map(bool, row)) > 1 or re.search("[;\t]", row[0]) for row in body):

@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from eegframe.spec.fields import Band, Count, OneOrMore, Positive, Section, Seed, Span, SpecPath, resolve_path
+from eegframe.spec.montages import is_positions_file
 from eegframe.spec.simulation import Simulation
 from eegframe.spec.splits import Split
 
 
 def _name_or_path(value: str, info: ValidationInfo) -> str:
-    return str(resolve_path(value, info)) if Path(value).suffix or "/" in value else value
+    return str(resolve_path(value, info)) if is_positions_file(value) else value
 
 
 def _below_root(value: str, info: ValidationInfo) -> str:
@@ -135,7 +136,7 @@ class Quality(Section):
 
     clip: Positive
     """Microvolts. Samples beyond it, of either sign, are set to it."""
-    max_fraction: Annotated[float, Field(ge=0, le=1)] = 1.0
+    max_fraction: Annotated[float, Field(ge=0, le=1)] = 0.05
     """Reject a segment in which some channel is beyond `clip` for more than this share of the time."""
 
 

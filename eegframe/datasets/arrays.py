@@ -1,0 +1,77 @@
+"""Bare NumPy and MATLAB arrays, whose rate and channels the spec supplies."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eegframe.datasets.contents import Contents, Event, join_trials
+from eegframe.errors import listing, suggest
+
+_AXES = ("trials", "channels", "samples")
+
+
+def read_variables(path: Path) -> dict[str, np.ndarray]:
+    """Return a file's arrays by name, with the members of a struct as `struct.member`. Nothing is unpickled."""
+    if path.suffix.lower() == ".npy":
+        return {path.stem: np.load(path)}
+    if path.suffix.lower() == ".npz":
+        with np.load(path) as archive:
+            return dict(archive)
+    from pymatreader import read_mat
+
+    return dict(_flattened(read_mat(path)))
+
+
+def read_array(
+    path: Path, sfreq: float, channels: list[str], variable: str | None, labels: str | None, axes: list[str] | None
+) -> Contents:
+    """The arguments are the keys of a dataset's `arrays` section."""
+    variables = read_variables(path)
+    if variable is None:
+        candidates = [name for name, array in variables.items() if array.ndim >= 2]
+        if len(candidates) != 1:
+            raise ValueError(f"it holds {listing(variables)}; name the signal in `arrays.variable`")
+        variable = candidates[0]
+    trials = _as_trials(_variable(variables, variable), len(channels), axes)
+    microvolts, starts = join_trials(trials.astype(float, casting="same_kind"))
+    contents = Contents(channels, microvolts, sfreq, np.ones(len(channels)), [path], breaks=starts[1:])
+    if labels:
+        names = _variable(variables, labels).ravel().tolist()
+        if len(names) != len(trials):
+            raise ValueError(f"{labels!r} has {len(names)} values for {len(trials)} trials; check `arrays.axes`")
+        contents.events = [
+            Event(start / sfreq, trials.shape[2] / sfreq, f"{name:.15g}" if isinstance(name, float) else str(name))
+            for start, name in zip(starts, names, strict=True)
+        ]
+    return contents
+
+
+def _flattened(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif not name.startswith("__"):
+            yield prefix + name, value if isinstance(value, np.ndarray) else np.array(value, dtype=object)
+
+
+def _variable(variables: dict[str, np.ndarray], name: str) -> np.ndarray:
+    if name not in variables:
+        raise ValueError(f"it has no variable {name!r}. {suggest(name, variables)}")
+    return variables[name]
+
+
+def _as_trials(array: np.ndarray, n_channels: int, axes: list[str] | None) -> np.ndarray:
+    """Return (n_trials, n_channels, n_times)."""
+    if axes is None:
+        transposed = array.ndim == 2 and array.shape[0] != n_channels
+        axes = ["samples", "channels"] if transposed else list(_AXES[-array.ndim :])
+    fits = array.ndim >= 2 and sorted(axes) == sorted(_AXES[-array.ndim :]) and len(axes) == array.ndim
+    if not fits or array.shape[axes.index("channels")] != n_channels:
+        raise ValueError(
+            f"its array has shape {array.shape}, which is not ({', '.join(axes)}) with {n_channels} channels; "
+            "check `arrays.channels` and `arrays.axes`"
+        )
+    ordered = array.transpose([axes.index(axis) for axis in _AXES if axis in axes])
+    return ordered if ordered.ndim == 3 else ordered[None]

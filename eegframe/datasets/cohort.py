@@ -1,0 +1,236 @@
+"""A dataset of the spec, resolved to its recordings, full cap and labelled segments."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from eegframe.datasets.channels import choose_channels, is_bipolar
+from eegframe.datasets.intake import Entry, Intake
+from eegframe.datasets.participants import choose_recordings
+from eegframe.datasets.preprocessing import Preprocessing
+from eegframe.datasets.scan import Scan, scan_all
+from eegframe.datasets.segments import choose_segments
+from eegframe.datasets.signal import Recording, plan_recording
+from eegframe.datasets.sources import find_companions, find_entries
+from eegframe.datasets.windows import Windows
+from eegframe.errors import InputError, listing
+from eegframe.identity import digest, digest_bytes
+from eegframe.models.cap import Cap
+from eegframe.spec.datasets import Dataset
+
+__all__ = ["Cohort", "Recording", "load_cohort"]
+
+_AUDIT = {
+    **dict.fromkeys(("kind", "action", "participant", "recording", "item"), pl.String()),
+    "count": pl.Int64(),
+    "reason": pl.String(),
+}
+_RECORDINGS = {
+    "participant": pl.String(),
+    "recording": pl.String(),
+    "sfreq": pl.Float64(),
+    "n_channels": pl.Int64(),
+    "duration": pl.Float64(),
+    "included": pl.Boolean(),
+    "reason": pl.String(),
+    "fields": pl.Map(pl.String(), pl.String()),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """A dataset as the plan fixes it.
+
+    Attributes
+    ----------
+    recordings
+        The included ones, by participant and then name.
+    segments
+        row, segment_id, participant, recording, trial, onset, label, class_index; by recording and then onset.
+    tables
+        `recordings`, `rejected_segments` and `audit`, for the store.
+    """
+
+    cap: Cap
+    recordings: list[Recording]
+    classes: list[str]
+    reference: str
+    origin: str | None
+    simulated: bool
+    notes: list[str]
+    segments: pl.DataFrame
+    tables: dict[str, pl.DataFrame]
+
+    def summary(self) -> str:
+        """Say what was taken in and what was left out, in a few lines."""
+        rates = self.tables["recordings"].filter("included")["sfreq"].unique().sort()
+        labels = Counter(self.segments["label"])
+        lines = [
+            f"{self.segments['participant'].n_unique():,} participants, {len(self.recordings):,} recordings, "
+            f"{len(self.cap)} channels at {' and '.join(f'{rate:g}' for rate in rates)} Hz",
+            f"{len(self.segments):,} segments ({listing(f'{labels[name]:,} {name}' for name in self.classes)}), "
+            f"{_each(self.segments)}",
+        ]
+        sessions = {item.name: item.fields["session"] for item in self.recordings if "session" in item.fields}
+        if 1 < len(set(sessions.values())) <= 6:
+            session = pl.col("recording").replace_strict(sessions, default=None).alias("session")
+            for (name,), part in (
+                self.segments.with_columns(session).sort("session").group_by("session", maintain_order=True)
+            ):
+                lines.append(f"session {name}: {part['participant'].n_unique():,} participants, {_each(part)}")
+        if changes := _changes(self.tables["audit"]):
+            lines.append(f"{changes} (the `audit` table says why)")
+        return "\n".join(lines)
+
+
+def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False) -> Cohort:
+    """Find, scan and segment a dataset's recordings. Nothing is written but below `cache`."""
+    try:
+        return _load(dataset, cache, progress)
+    except InputError as error:
+        raise InputError(f"dataset {name!r}: {error}") from error
+
+
+def _load(dataset: Dataset, cache: Path, progress: bool) -> Cohort:
+    intake = Intake(find_entries(dataset, cache))
+    choose_recordings(intake, dataset)
+    find_companions(intake, dataset)
+    scans = _scan(intake, dataset, cache, progress)
+    cap, rows = choose_channels(intake, scans, dataset)
+    recordings = {entry: plan_recording(entry, scans[entry], rows[entry], cap, dataset) for entry in intake.included()}
+    windows = choose_segments(intake, scans, recordings, dataset, cache, progress)
+    included = {entry: recordings[entry] for entry in intake.included()}
+    _check_duplicates(intake, list(included.values()), dataset)
+    _note_losses(intake, dataset)
+
+    everything = _window_table(windows)
+    kept = everything.filter(pl.col("reason").is_null(), pl.col("recording").is_in([entry.name for entry in included]))
+    classes = kept["label"].unique().sort().to_list()
+    segments = kept.drop("reason").select(
+        pl.int_range(pl.len()).alias("row"),
+        pl.Series("segment_id", _segment_ids(included, windows, dataset.segments.length)),
+        pl.all(),
+        class_index=pl.col("label").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
+    )
+    return Cohort(
+        cap=cap,
+        recordings=list(included.values()),
+        classes=classes,
+        reference=dataset.reference or ("none" if is_bipolar(cap) else "montage_average"),
+        origin=dataset.origin or _known_origin(dataset),
+        simulated=dataset.source == "simulated",
+        notes=intake.notes,
+        segments=segments,
+        tables={
+            "recordings": _recording_table(intake.entries),
+            "rejected_segments": everything.drop_nulls("reason"),
+            "audit": pl.DataFrame(intake.audit, schema=_AUDIT),
+        },
+    )
+
+
+def _scan(intake: Intake, dataset: Dataset, cache: Path, progress: bool) -> dict[Entry, Scan]:
+    entries = intake.included()
+    results = dict(zip(entries, scan_all([entry.source for entry in entries], cache, progress), strict=True))
+    faults = {entry: str(result) for entry, result in results.items() if isinstance(result, InputError)}
+    intake.refuse(faults, dataset.bad_files)
+    scans = {entry: scan for entry, scan in results.items() if isinstance(scan, Scan)}
+    for entry, scan in scans.items():
+        entry.sfreq, entry.n_channels, entry.duration = scan.sfreq, len(scan.traces), scan.duration
+        intake.notes += [f"{entry.name}: {remark}" for remark in scan.remarks]
+    return scans
+
+
+def _known_origin(dataset: Dataset) -> str | None:
+    if dataset.moabb:
+        return {"Lee2019": "lee2019", "PhysionetMI": "eegmmidb"}.get(dataset.moabb.dataset.split("_")[0])
+    return "eegmmidb" if dataset.source == "eegbci" else None
+
+
+def _check_duplicates(intake: Intake, recordings: list[Recording], dataset: Dataset) -> None:
+    """The same signal on both sides of a split would be scored as if it were unseen."""
+    first: dict[str, Recording] = {}
+    for recording in recordings:
+        twin = first.setdefault(recording.recipe["checksum"], recording)
+        if twin is recording:
+            continue
+        found = f"{twin.name} and {recording.name} hold the same signal"
+        if not dataset.allow_duplicates and (
+            twin.participant != recording.participant or dataset.split.within_participant
+        ):
+            raise InputError(
+                f"{found}, which could leak across the split. Remove one, or set `allow_duplicates: true`."
+            )
+        intake.notes.append(f"{found}.")
+
+
+def _note_losses(intake: Intake, dataset: Dataset) -> None:
+    """Audit the participants who have no recording left, and note band edges that the prefilter cannot apply."""
+    present, reasons = {entry.participant for entry in intake.included()}, defaultdict(list)
+    for entry in intake.entries:
+        if entry.participant not in present:
+            reasons[entry.participant].append(entry.reason)
+    for participant, found in reasons.items():
+        intake.record("participant", "excluded", listing(dict.fromkeys(found), 3), item=participant)
+        intake.audit[-1]["participant"] = participant
+    if section := dataset.prefilter:
+        for rate in sorted({entry.sfreq for entry in intake.included() if entry.sfreq}):
+            intake.notes += [
+                f"prefilter: {note}" for note in Preprocessing(section.sfreq or rate, *section.band).at(rate)[1]
+            ]
+
+
+def _window_table(windows: dict[Entry, Windows]) -> pl.DataFrame:
+    owner = np.repeat(np.arange(len(windows)), [len(found.onset) for found in windows.values()])
+
+    def joined(attribute: str) -> np.ndarray:
+        return np.concatenate([getattr(found, attribute) for found in windows.values()])
+
+    return pl.DataFrame(
+        [
+            pl.Series("participant", [entry.participant for entry in windows]).gather(owner),
+            pl.Series("recording", [entry.name for entry in windows]).gather(owner),
+            pl.Series("trial", joined("trial"), pl.Int64),
+            pl.Series("onset", joined("onset")),
+            pl.Series("label", joined("label").tolist(), pl.String),
+            pl.Series("reason", joined("reason").tolist(), pl.String),
+        ]
+    )
+
+
+def _segment_ids(recordings: dict[Entry, Recording], windows: dict[Entry, Windows], length: float) -> list[str]:
+    """An id comes from participant, content and window; a participant's copies of one content are numbered."""
+    ids, copies = [], Counter[str]()
+    for entry, recording in recordings.items():
+        stem = digest(recording.participant, recording.content_id, length)
+        copies[stem] += 1
+        onsets = windows[entry].onset[windows[entry].kept].tolist()
+        ids += [digest_bytes(f"{stem} {copies[stem]} {onset:.6f}".encode()) for onset in onsets]
+    return ids
+
+
+def _recording_table(entries: list[Entry]) -> pl.DataFrame:
+    rows = [
+        (
+            *(entry.participant, entry.name, entry.sfreq, entry.n_channels, entry.duration),
+            *(entry.reason is None, entry.reason),
+            {key: value for key, value in sorted(entry.fields.items()) if key != "participant"},
+        )
+        for entry in entries
+    ]
+    return pl.DataFrame(rows, schema=_RECORDINGS, orient="row")
+
+
+def _each(segments: pl.DataFrame) -> str:
+    counts = segments["participant"].unique_counts().to_list()
+    return f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "") + " per participant"
+
+
+def _changes(audit: pl.DataFrame) -> str:
+    """A channel counts once however many recordings hold it."""
+    size = pl.when(pl.col("kind") == "channel").then(1).otherwise("count").sum()
+    totals = audit.group_by("kind", "action").agg(size).sort("kind", "action")
+    return ", ".join(f"{count:,} {kind}{'s' * (count != 1)} {action}" for kind, action, count in totals.rows())

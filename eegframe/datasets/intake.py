@@ -1,0 +1,62 @@
+"""The state of a dataset's intake: the recordings found, and the audit of all that is changed or left out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from eegframe.datasets.contents import Event, Source
+from eegframe.errors import InputError, listing
+
+
+@dataclass(eq=False)
+class Entry:
+    """A recording that a source offers. It is included for as long as it has no `reason` not to be."""
+
+    name: str
+    fields: dict[str, str]
+    source: Source
+    events: list[Event] | None = None
+    """Given by the source, in place of those in the file."""
+    reason: str | None = None
+    sfreq: float | None = None
+    n_channels: int | None = None
+    duration: float | None = None
+
+    @property
+    def participant(self) -> str:
+        return self.fields.get("participant", self.name)
+
+
+@dataclass
+class Intake:
+    """Each step of loading a cohort reads `included` and reports here."""
+
+    entries: list[Entry]
+    audit: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def included(self) -> list[Entry]:
+        """Raises an `InputError`, with the reasons, once no recording is left."""
+        entries = [entry for entry in self.entries if entry.reason is None]
+        if not entries:
+            reasons = {entry.reason: f"{entry.name}: {entry.reason}" for entry in reversed(self.entries)}
+            raise InputError(f"no recording is left to use. {listing(reversed(reasons.values()), 3)}")
+        return entries
+
+    def record(
+        self, kind: str, action: str, reason: str, entry: Entry | None = None, item: str | None = None, count: int = 1
+    ) -> None:
+        where = {"participant": entry.participant, "recording": entry.name} if entry else {}
+        self.audit.append({"kind": kind, "action": action, **where, "item": item, "count": count, "reason": reason})
+
+    def exclude(self, entry: Entry, reason: str) -> None:
+        entry.reason = reason
+        self.record("recording", "excluded", reason, entry, entry.name)
+
+    def refuse(self, faults: dict[Entry, str], bad_files: str) -> None:
+        """Stop at files that cannot be trusted, unless the spec says to leave them out."""
+        if faults and bad_files == "stop":
+            more = f"\n... and {len(faults) - 5} more." if len(faults) > 5 else ""
+            remedy = "To go on without such files, set `bad_files: exclude`."
+            raise InputError("\n".join(list(faults.values())[:5]) + f"{more}\n{remedy}")
+        for entry, fault in faults.items():
+            self.exclude(entry, fault)

@@ -1,0 +1,150 @@
+"""The fields of recordings: joining a participants table, and choosing recordings by field."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from eegframe.datasets.intake import Entry, Intake
+from eegframe.errors import InputError, listing, suggest
+from eegframe.identity import digest
+from eegframe.spec.datasets import Dataset, Participants
+from eegframe.tables import column, read_table
+
+
+def choose_recordings(intake: Intake, dataset: Dataset) -> None:
+    """Settle every recording's fields, and leave out all that can be left out without reading signal."""
+    named = _fields_in_use(dataset)
+    own = {name for entry in intake.entries for name in entry.fields}
+    _select(intake, {name: values for name, values in dataset.select.items() if name in own})
+    section = dataset.participants
+    if section is None and dataset.source == "bids" and dataset.root and (dataset.root / "participants.tsv").exists():
+        section = Participants(file="participants.tsv")
+    if section is not None:
+        needed = (dataset.participants is not None and "participant" not in own) or any(
+            name not in own for name in named
+        )
+        _join(intake, section, (dataset.root or Path()) / section.file, named, needed or bool(section.participant))
+    known = {name for entry in intake.included() for name in entry.fields}
+    if "participant" not in known:
+        raise InputError(
+            "nothing says whose each recording is. Put {participant} in `pattern`, or name a column in "
+            "`participants.participant`."
+        )
+    for name in named:
+        if name not in known:
+            raise InputError(f"no recording has a field {name!r}. {suggest(name, sorted(known))}")
+    _select(intake, {name: values for name, values in dataset.select.items() if name not in own})
+    _note_gaps(intake, dataset.select)
+    _keep_labelled(intake, dataset)
+    if dataset.sample_participants:
+        _sample(intake, dataset.sample_participants.n, dataset.sample_participants.seed)
+    intake.entries.sort(key=lambda entry: (entry.participant, entry.name))
+
+
+def _fields_in_use(dataset: Dataset) -> list[str]:
+    split = dataset.split
+    strata = [name for item in split.stratify for name in item]
+    names = [*dataset.select, dataset.labels and dataset.labels.field, split.field, split.by, *strata]
+    return [name for name in names if (name and name not in ("participant", "trial")) or name in dataset.select]
+
+
+def _join(intake: Intake, section: Participants, path: Path, named: list[str], needed: bool) -> None:
+    """Columns take the spelling that the spec uses for them. A recording without a row is left out if it needs one."""
+    table = read_table(path, section.sheet, section.skip_rows)
+    key = column(table, section.key, path) if section.key else table.columns[0]
+    person = column(table, section.participant, path) if section.participant else None
+    spelling = {name.casefold(): name for name in (*named, *intake.entries[0].fields, "participant")}
+    rows: dict[str, dict[str, str]] = {}
+    for cells in table.drop_nulls(key).iter_rows(named=True):
+        row = {spelling.get(name.casefold(), name): value for name, value in cells.items() if value is not None}
+        if person and cells[person] is not None:
+            row["participant"] = cells[person]
+        elif person:
+            continue
+        if rows.setdefault(cells[key], row) != row:
+            raise InputError(
+                f"{path}: {key} {cells[key]!r} has two rows that differ. Keep one, or join on another key."
+            )
+
+    unmatched = []
+    for entry in intake.included():
+        if section.field not in entry.fields:
+            raise InputError(f"{entry.name} has no field {section.field!r} to join {path.name} on. "
+                             f"Set `participants.field`. {suggest(section.field, entry.fields)}")  # fmt: skip
+        if (found := rows.get(entry.fields[section.field])) is None:
+            unmatched.append(entry)
+            continue
+        for name in found.keys() & entry.fields.keys() & set(named) - {"participant"}:
+            if found[name] != entry.fields[name]:
+                raise InputError(
+                    f"{path} gives {entry.name} the {name} {found[name]!r}, but its path says {entry.fields[name]!r}. "
+                    "Correct one, or rename the column."
+                )
+        entry.fields = found | entry.fields | ({"participant": found["participant"]} if person else {})
+    if not unmatched:
+        return
+    absent = listing(dict.fromkeys(entry.fields[section.field] for entry in unmatched), 4)
+    if needed and len(unmatched) == len(intake.included()):
+        raise InputError(
+            f"{path}: column {key!r} holds {listing(rows, 4)}, but the recordings' {section.field} is {absent}. "
+            "They must be the same text, leading zeros included; `participants.key` chooses another column."
+        )
+    intake.notes.append(f"{path.name} has no row for {absent}" + ("; they are left out." if needed else "."))
+    for entry in unmatched if needed else []:
+        intake.exclude(entry, f"{path.name} has no row for {entry.fields[section.field]}")
+
+
+def _values(entries: list[Entry], field: str) -> list[str]:
+    return sorted({entry.fields[field] for entry in entries if field in entry.fields})
+
+
+def _require(entries: list[Entry], field: str, wanted: list[str], key: str) -> None:
+    present = _values(entries, field)
+    for value in wanted:
+        if value not in present:
+            raise InputError(f"`{key}`: no recording has {field} {value!r}. {suggest(value, present)}")
+
+
+def _select(intake: Intake, select: dict[str, list[str]]) -> None:
+    """What is not selected is no part of the dataset: the audit counts it, and `recordings` does not list it."""
+    for field, wanted in select.items():
+        _require(intake.included(), field, wanted, "select")
+        kept = [entry for entry in intake.entries if entry.reason or entry.fields.get(field) in wanted]
+        if dropped := len(intake.entries) - len(kept):
+            intake.record("recording", "excluded", f"not selected by {field}", count=dropped)
+        intake.entries = kept
+    for field, wanted in select.items():  # one field's selection may have emptied a value of another
+        _require(intake.included(), field, wanted, "select")
+
+
+def _note_gaps(intake: Intake, select: dict[str, list[str]]) -> None:
+    """Say who lacks a selected session or run."""
+    for field in select.keys() & {"session", "run", "task"}:
+        held = defaultdict(set)
+        for entry in intake.included():
+            held[entry.participant].add(entry.fields[field])
+        for value in select[field]:
+            if lacking := sorted(participant for participant, values in held.items() if value not in values):
+                intake.notes.append(f"There is no {field} {value} for {listing(lacking)}.")
+
+
+def _keep_labelled(intake: Intake, dataset: Dataset) -> None:
+    labels = dataset.labels
+    if labels is None or labels.field is None:
+        return
+    _require(intake.included(), labels.field, list(labels.map or []), "labels.map")
+    for entry in intake.included():
+        value = entry.fields.get(labels.field)
+        if value is None:
+            intake.exclude(entry, f"its {labels.field} is missing")
+        elif labels.map and value not in labels.map:
+            intake.exclude(entry, f"its {labels.field}, {value}, is not in `labels.map`")
+
+
+def _sample(intake: Intake, n: int, seed: int) -> None:
+    everyone = sorted(_values(intake.included(), "participant"), key=lambda participant: digest(seed, participant))
+    if len(everyone) < n:
+        intake.notes.append(f"`sample_participants` asks for {n}, but there are only {len(everyone)}; all are used.")
+    chosen = set(everyone[:n])
+    for entry in intake.included():
+        if entry.participant not in chosen:
+            intake.exclude(entry, "not drawn by `sample_participants`")

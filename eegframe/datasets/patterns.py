@@ -1,0 +1,71 @@
+"""File patterns such as `{participant}/**/*R{run}.edf`, which find files and name their fields."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from eegframe.errors import InputError, suggest
+
+_TOKEN = re.compile(r"(\{[A-Za-z_]\w*\}|\*\*/|\*+)")
+
+
+def field_names(pattern: str) -> list[str]:
+    return list(dict.fromkeys(token[1:-1] for token in _TOKEN.findall(pattern) if token.startswith("{")))
+
+
+def match_files(root: Path, pattern: str) -> dict[str, dict[str, str]]:
+    """Map each matching path, relative to `root`, to its fields. A field takes as little text as it can."""
+    expression = _expression(pattern)
+    depth = None if "**" in pattern else pattern.count("/")
+    matches = ((name, expression.fullmatch(name)) for name in walk(root, depth))
+    return {name: match.groupdict() for name, match in matches if match}
+
+
+def fill(pattern: str, fields: dict[str, str]) -> str:
+    """Turn a pattern into a glob for the files of one recording."""
+
+    def filled(token: str) -> str:
+        if token.startswith("*"):
+            return token
+        if not _TOKEN.fullmatch(token):
+            return glob.escape(token)
+        if token[1:-1] not in fields:
+            raise InputError(f"the pattern {pattern!r} uses {token}, which is no field. {suggest(token[1:-1], fields)}")
+        return glob.escape(fields[token[1:-1]])
+
+    return "".join(map(filled, _TOKEN.split(pattern)))
+
+
+def walk(root: Path, depth: int | None = None, _ancestors: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Yield the visible files below `root`, at most `depth` folders down. EGI's `.mff` folders count as files."""
+    if root.resolve() in _ancestors:  # a link back up
+        return
+    try:
+        entries = sorted(os.scandir(root), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"{root}: cannot list the folder ({error.strerror}). Check `root`.") from error
+    for entry in entries:
+        if entry.name.startswith("."):
+            continue
+        if not entry.is_dir() or entry.name.endswith(".mff"):
+            yield entry.name
+        elif depth != 0:
+            below = walk(Path(entry), depth and depth - 1, (*_ancestors, root.resolve()))
+            yield from (f"{entry.name}/{name}" for name in below)
+
+
+def _expression(pattern: str) -> re.Pattern[str]:
+    parts: list[str] = []
+    for token in _TOKEN.split(pattern.removeprefix("./")):
+        if token.startswith("*"):
+            parts.append({"*": "[^/]*", "**/": "(?:.*/)?"}.get(token, ".*"))
+        elif _TOKEN.fullmatch(token):
+            group = f"(?P<{token[1:-1]}>[^/]+?)"
+            parts.append(f"(?P={token[1:-1]})" if group in parts else group)
+        else:
+            parts.append(re.escape(token))
+    # Clinical systems write `.EDF` and `.edf` side by side.
+    stem, dot, extension = parts[-1].rpartition(r"\.")
+    return re.compile("".join(parts[:-1]) + stem + dot + (f"(?i:{extension})" if dot else extension))

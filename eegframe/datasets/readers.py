@@ -1,0 +1,163 @@
+"""One recording's signal file to its `Contents`, whatever the format."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eegframe.datasets.arrays import read_array
+from eegframe.datasets.contents import MICROVOLTS, Contents, Event, Source, join_trials
+from eegframe.errors import InputError
+
+_EPOCHS_ENDINGS = ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz")
+_TRIGGER_BITS = 2**16 - 1  # above these, BioSemi's Status channel reports on the amplifier
+
+
+def read_contents(source: Source) -> Contents:
+    """Read all channels. Any failure is an `InputError` that names the file."""
+    if "simulate" in source:
+        from eegframe.datasets.simulation import simulate
+
+        microvolts, sfreq, names = simulate(source["simulate"])
+        return Contents(list(names), microvolts, sfreq, np.ones(len(names)))
+    path = Path(source["path"])
+    try:
+        if source.get("arrays"):
+            return read_array(path, **source["arrays"])
+        if path.suffix.lower() in (".npy", ".npz", ".mat"):
+            raise ValueError("a bare array needs the keys `arrays: {sfreq, channels}` and `unit`")
+        return _read_wfdb(path) if path.suffix.lower() == ".hea" else _read_with_mne(path)
+    except MemoryError:
+        raise
+    except Exception as error:  # the readers of damaged files fail in every way
+        raise InputError(f"{path} cannot be read: {str(error).rstrip('.') or 'its header is damaged'}.") from error
+
+
+def _read_wfdb(path: Path) -> Contents:
+    import wfdb
+
+    record = wfdb.rdrecord(str(path.with_suffix("")))
+    units = np.array([MICROVOLTS.get(unit, 1.0) for unit in record.units])
+    labels = [str(name) for name in record.sig_name]
+    others = {
+        label: f"a sensor in {unit}" for label, unit in zip(labels, record.units, strict=True) if unit not in MICROVOLTS
+    }
+    files = [path, *(path.with_name(name) for name in set(record.file_name))]
+    return Contents(labels, (record.p_signal * units).T, float(record.fs), units, files, other_types=others)
+
+
+def _read_with_mne(path: Path) -> Contents:
+    import mne
+
+    with warnings.catch_warnings(record=True) as caught, mne.use_log_level("WARNING"):
+        warnings.simplefilter("always")
+        recording = _open(path)
+        contents = _from_raw(recording, path) if isinstance(recording, mne.io.BaseRaw) else _from_epochs(recording)
+    for message in (str(warning.message) for warning in caught):
+        if message.startswith("Invalid tag"):
+            raise ValueError("it is truncated")
+        if message.startswith("Omitted"):
+            contents.remarks.append(f"{message} The file may have been cut short.")
+    info = recording.info
+    kinds = zip(contents.labels, info.get_channel_types(), strict=True)
+    contents.other_types = {label: kind for label, kind in kinds if kind != "eeg"}
+    contents.bads = list(info["bads"])
+    contents.mains = info["line_freq"]
+    contents.positions = {
+        channel["ch_name"]: channel["loc"][:3].tolist()
+        for channel in info["chs"]
+        if np.isfinite(channel["loc"][:3]).all() and channel["loc"][:3].any()
+    }
+    contents.files += [*sorted(path.rglob("*")), path]
+    return contents
+
+
+def _open(path: Path) -> Any:
+    import mne
+
+    suffix = path.suffix.lower()
+    if path.name.endswith(_EPOCHS_ENDINGS):
+        return mne.read_epochs(path, proj=False)
+    if suffix == ".raw":
+        return mne.io.read_raw_egi(path, preload=True)
+    if suffix in (".edf", ".bdf"):
+        _check_edf(path)
+    try:
+        return mne.io.read_raw(path, preload=True)
+    except TypeError as error:
+        if suffix == ".set" and "trials" in str(error):  # only reading it tells that an EEGLAB file is epoched
+            return mne.read_epochs_eeglab(path)
+        raise
+
+
+def _check_edf(path: Path) -> None:
+    """Refuse a file that is shorter than its header says. MNE would read what is left of it."""
+    with path.open("rb") as file:
+        header = file.read(256)
+        try:
+            n_records, n_signals = (int(text.strip(b"\0")) for text in (header[236:244], header[252:256]))
+            file.seek(256 + 216 * n_signals)
+            per_record = sum(int(file.read(8).strip(b"\0")) for _ in range(n_signals))
+        except ValueError:
+            raise ValueError("it does not start with a whole EDF or BDF header") from None
+    expected = 256 * (n_signals + 1) + n_records * per_record * (3 if path.suffix.lower() == ".bdf" else 2)
+    if path.stat().st_size < expected:
+        raise ValueError(f"it is truncated, with {path.stat().st_size:,} bytes where its header promises {expected:,}")
+
+
+def _from_raw(raw: Any, path: Path) -> Contents:
+    import mne
+
+    sfreq, annotations = float(raw.info["sfreq"]), raw.annotations
+    events = [
+        Event(float(onset - raw.first_time), float(duration), str(name))
+        for onset, duration, name in zip(annotations.onset, annotations.duration, annotations.description, strict=True)
+    ]
+    if "stim" in raw:
+        mask = _TRIGGER_BITS if path.suffix.lower() == ".bdf" else None
+        triggers = mne.find_events(raw, consecutive=True, shortest_event=1, initial_event=True, mask=mask)
+        events += [Event(float((sample - raw.first_samp) / sfreq), 0.0, str(code)) for sample, _, code in triggers]
+    microvolts = raw.get_data()
+    microvolts *= 1e6
+    files = [Path(name) for name in raw.filenames if name]
+    if path.suffix.lower() == ".vhdr":
+        files += _checked_brainvision_files(path, files[0], len(raw.ch_names), raw.n_times)
+    return Contents(list(raw.ch_names), microvolts, sfreq, _header_units(raw, path), files, events)
+
+
+def _checked_brainvision_files(header: Path, signal: Path, n_channels: int, n_times: int) -> list[Path]:
+    """Return the marker files, after refusing a signal file that ends early or in the middle of a sample."""
+    lines = (line.partition("=") for line in header.read_text(encoding="latin-1").splitlines())
+    settings = {key.strip(): value.strip() for key, _, value in lines}
+    ragged = settings.get("DataFormat") == "BINARY" and signal.stat().st_size % (n_channels * max(n_times, 1))
+    if ragged or n_times < int(settings.get("DataPoints") or 0):
+        raise ValueError(f"{signal.name} is truncated")
+    return [header.with_suffix(".vmrk"), header.parent / (settings.get("MarkerFile") or header.name)]
+
+
+def _header_units(raw: Any, path: Path) -> np.ndarray:
+    """MNE converts to volts and keeps what it multiplied by only in private attributes."""
+    if path.suffix.lower() in (".edf", ".bdf", ".gdf"):
+        return 1e6 * np.asarray(raw._raw_extras[0]["units"], dtype=float)
+    default = 1.0 if path.suffix.lower() in (".set", ".raw", ".mff", ".cnt") else 1e6
+    declared = raw._orig_units if path.suffix.lower() == ".vhdr" else {}
+    return np.array([MICROVOLTS.get(declared.get(label, ""), default) for label in raw.ch_names])
+
+
+def _from_epochs(epochs: Any) -> Contents:
+    """Each epoch is an event from its time zero to its end. What precedes zero is reached by a negative offset."""
+    import mne
+
+    sfreq = float(epochs.info["sfreq"])
+    microvolts, starts = join_trials(epochs.get_data() * 1e6)
+    names = {code: name for name, code in epochs.event_id.items()}
+    lead = max(0.0, -float(epochs.tmin))
+    events = [
+        Event(start / sfreq + lead, len(epochs.times) / sfreq - lead, names[code])
+        for start, code in zip(starts, epochs.events[:, 2], strict=True)
+    ]
+    from_fif = isinstance(epochs, mne.epochs.EpochsFIF)
+    units = np.full(len(microvolts), 1e6 if from_fif else 1.0)
+    files = [] if from_fif else [Path(epochs.filename).with_suffix(".fdt")]
+    return Contents(list(epochs.ch_names), microvolts, sfreq, units, files, events, breaks=starts[1:])

@@ -1,0 +1,165 @@
+"""One pass over each recording, remembered so that a second plan reads no signal."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from eegframe.datasets.bids import apply_sidecars
+from eegframe.datasets.contents import Contents, Event, Source
+from eegframe.datasets.events import read_events
+from eegframe.datasets.hashes import recall, remember, stamp, unchanged
+from eegframe.datasets.readers import read_contents
+from eegframe.errors import InputError
+from eegframe.identity import digest
+
+VERSION = 1
+FLAT_SECONDS = 0.5
+_BREAK = re.compile(r"((bad|edge)[ _])?boundary|new segment/.*", re.IGNORECASE)
+_PARALLEL_BYTES = 256 * 2**20  # below this, starting workers takes longer than reading
+_IN_FLIGHT_BYTES = 2**30  # of files being read at once; in memory they take about ten times as much
+
+T = TypeVar("T")
+
+
+@dataclass
+class Trace:
+    """What is known of one channel.
+
+    Attributes
+    ----------
+    unit
+        The microvolts that the header takes one stored number for.
+    amplitude
+        The median over seconds of the standard deviation, in microvolts if the header is right.
+    fault
+        Why the channel is of no use, if so.
+    flat
+        The [start, stop) samples of each long stretch without any change.
+    """
+
+    label: str
+    checksum: str
+    unit: float
+    amplitude: float
+    other_type: str | None
+    fault: str | None
+    flat: list[list[int]]
+    position: list[float] | None
+
+
+@dataclass
+class Scan:
+    """All that the plan needs to know of one recording. None of it depends on a choice of channels or segments."""
+
+    traces: list[Trace]
+    sfreq: float
+    n_times: int
+    events: list[Event]
+    breaks: list[int]
+    mains: float | None
+    remarks: list[str]
+    stamps: dict[str, list[int] | None]
+
+    @property
+    def duration(self) -> float:
+        return self.n_times / self.sfreq
+
+
+def scan_all(sources: Sequence[Source], cache: Path, progress: bool) -> list[Scan | InputError]:
+    """Scan the recordings that are new or changed. One that cannot be read gives its error."""
+    paths = [cache / "scans" / f"{digest(VERSION, source)}.json" for source in sources]
+    scans: list[Any] = [_recalled(path) for path in paths]
+    stale = [place for place, scan in enumerate(scans) if scan is None]
+    jobs = [(sources[place], partial(_scan, sources[place], paths[place])) for place in stale]
+    for place, scan in zip(stale, read_each(jobs, "Scanning recordings", progress), strict=True):
+        scans[place] = scan
+    return scans
+
+
+def read_each(jobs: Sequence[tuple[Source, Callable[[], T]]], description: str, progress: bool) -> list[T]:
+    """Run jobs that each read one recording, in several processes where there is much to read."""
+    if not jobs:
+        return []
+    from joblib import Parallel, cpu_count, delayed
+    from rich.console import Console
+    from rich.progress import track
+
+    sizes = [_size(source) for source, _ in jobs]
+    n_workers = min(cpu_count(), len(jobs), _IN_FLIGHT_BYTES // max(sizes)) if sum(sizes) > _PARALLEL_BYTES else 1
+    results = Parallel(max(n_workers, 1), return_as="generator")(delayed(job)() for _, job in jobs)
+    console = Console(stderr=True)
+    quiet = not (progress and console.is_terminal)
+    return list(track(results, description, total=len(jobs), console=console, transient=True, disable=quiet))
+
+
+def checksum(values: np.ndarray) -> str:
+    """Hash one channel's samples, so that a header, a name or a file's format is no part of its identity."""
+    with np.errstate(over="ignore"):
+        return hashlib.sha256(np.ascontiguousarray(values, dtype="<f4").data).hexdigest()[:24]
+
+
+def _size(source: Source) -> int:
+    path = Path(source.get("path", "simulated"))
+    siblings = {path, *(path.with_suffix(suffix) for suffix in (".eeg", ".fdt", ".dat", ".mat"))}
+    return 1 + sum(found[0] for file in siblings if (found := stamp(file)))
+
+
+def _recalled(path: Path) -> Scan | None:
+    saved = recall(path)
+    if saved is None or not unchanged(saved["stamps"]):
+        return None
+    traces, events = [Trace(**trace) for trace in saved["traces"]], [Event(*event) for event in saved["events"]]
+    return Scan(**saved | {"traces": traces, "events": events})
+
+
+def _scan(source: Source, path: Path) -> Scan | InputError:
+    companions = [*source.get("sidecars", {}).values(), *([source["events"]] if "events" in source else [])]
+    stamps = {name: stamp(name) for name in (*companions, *([source["path"]] if "path" in source else []))}
+    try:
+        contents = read_contents(source)
+        n_times = contents.microvolts.shape[1]
+        if n_times < 2:
+            raise InputError(f"{source['path']} holds no signal.")
+        apply_sidecars(contents, source.get("sidecars", {}))
+        events = contents.events
+        if "events" in source:
+            events = read_events(Path(source["events"]), source.get("column"), contents.sfreq, n_times)
+            events += [event for event in contents.events if marks_bad_span(event) or _BREAK.fullmatch(event.name)]
+    except InputError as error:
+        return error
+    marked = [round(event.onset * contents.sfreq) for event in events if _BREAK.fullmatch(event.name)]
+    breaks = sorted({sample for sample in (*contents.breaks, *marked) if 1 < sample < n_times - 1})
+    traces = [_trace(contents, place) for place in range(len(contents.labels))]
+    stamps = {str(file): stamp(file) for file in contents.files} | stamps
+    scan = Scan(traces, contents.sfreq, n_times, events, breaks, contents.mains, contents.remarks, stamps)
+    remember(path, vars(scan) | {"traces": [vars(trace) for trace in traces]})
+    return scan
+
+
+def marks_bad_span(event: Event) -> bool:
+    """MNE's convention for a stretch that is not to be used."""
+    return event.name.lower().startswith("bad") and event.duration > 0
+
+
+def _trace(contents: Contents, place: int) -> Trace:
+    label, values = contents.labels[place], np.ascontiguousarray(contents.microvolts[place])
+    amplitude, fault, flat = 0.0, "marked bad" if label in contents.bads else None, []
+    if np.isfinite(values).all():
+        second = min(max(round(contents.sfreq), 2), len(values))
+        spreads = values[: len(values) // second * second].reshape(-1, second).std(axis=1)
+        runs = np.flatnonzero(np.diff(values[1:] == values[:-1], prepend=False, append=False)).reshape(-1, 2)
+        runs = runs[runs[:, 1] - runs[:, 0] >= FLAT_SECONDS * contents.sfreq] + [0, 1]
+        if np.ptp(values) == 0 or np.sum(runs[:, 1] - runs[:, 0]) > 0.9 * len(values):
+            fault = "flat"
+        else:
+            amplitude, flat = float(np.median(spreads[spreads >= 1e-9 * spreads.max()])), runs.tolist()
+    else:
+        fault = "not finite"
+    unit, position = float(contents.units[place]), contents.positions.get(label)
+    return Trace(label, checksum(values), unit, amplitude, contents.other_types.get(label), fault, flat, position)

@@ -1,0 +1,91 @@
+"""From a recording's events to its windows, and the reasons for rejecting some."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eegframe.datasets.contents import Event
+from eegframe.datasets.scan import Scan, marks_bad_span
+from eegframe.errors import InputError
+from eegframe.spec.datasets import Segments
+
+MAX_PER_RECORDING = 1_000_000
+_ROUNDING = 1e-6  # seconds
+
+
+@dataclass
+class Windows:
+    """A recording's candidate segments, by onset. Each array is (n_windows,); `reason` is None for those kept."""
+
+    onset: np.ndarray
+    trial: np.ndarray
+    label: np.ndarray
+    reason: np.ndarray
+    n_merged: int
+
+    @property
+    def kept(self) -> np.ndarray:
+        return ~self.reason.astype(bool)
+
+    def reject(self, which: np.ndarray, reason: str) -> None:
+        """The first reason stands."""
+        self.reason[which & self.kept] = reason
+
+
+def tile(trials: Sequence[Event], section: Segments, recording: str) -> Windows:
+    """Tile each trial, named by its label, for as long as it lasts and at least once. Exact repeats are merged."""
+    trials = sorted(trials, key=lambda trial: (round(trial.onset, 6), -trial.duration))
+    stride = section.stride or section.length
+    starts, durations = np.array([trial[:2] for trial in trials], dtype=float).reshape(-1, 2).T
+    counts = np.floor((durations - section.offset - section.length + _ROUNDING) / stride) + 1
+    counts = counts.clip(1, section.max_per_event)
+    if counts.sum() > MAX_PER_RECORDING:
+        raise InputError(
+            f"{recording} would give {counts.sum():,.0f} segments, and the limit is {MAX_PER_RECORDING:,}. "
+            "Lengthen `segments.stride`, or set `segments.max_per_event`."
+        )
+    event = np.repeat(np.arange(len(trials)), counts.astype(int))
+    step = np.arange(len(event)) - np.searchsorted(event, event)
+    onset = np.round(starts[event] + section.offset + step * stride, 6) + 0.0
+    label = np.array([trial.name for trial in trials], dtype=object)[event]
+    distinct, first, copy_of = np.unique(onset, return_index=True, return_inverse=True)
+    for place in np.flatnonzero(label != label[first][copy_of])[:1]:
+        raise InputError(
+            f"{recording}: the segment at {onset[place]:g} s is labelled both {label[first][copy_of][place]!r} and "
+            f"{label[place]!r}. Leave one of those events out of `labels.events`, or correct the file."
+        )
+    trial = np.unique(event[first], return_inverse=True)[1]
+    return Windows(distinct, trial, label[first], np.full(len(first), None), len(onset) - len(first))
+
+
+def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], section: Segments) -> None:
+    """Reject windows that leave the recording or the crop, or that touch a break, a bad span or a dropout."""
+    slack = 0.5 / scan.sfreq
+    start, stop = windows.onset + slack, windows.onset + section.length - slack
+
+    def touching(spans: Sequence[tuple[float, float]]) -> np.ndarray:
+        firsts, lasts = np.sort(np.array(spans, dtype=float).reshape(-1, 2), axis=0).T
+        return np.searchsorted(firsts, stop) > np.searchsorted(lasts, start, side="right")
+
+    windows.reject(start < 0, "starts before the recording")
+    windows.reject(stop > scan.duration, "cut off by the end of the recording")
+    if section.crop:
+        windows.reject((start < section.crop[0]) | (stop > (section.crop[1] or np.inf)), "outside `segments.crop`")
+    windows.reject(touching([(sample / scan.sfreq,) * 2 for sample in scan.breaks]), "spans a break in the recording")
+    bad = [(event.onset, event.onset + event.duration) for event in scan.events if marks_bad_span(event)]
+    windows.reject(touching(bad), "overlaps a span marked bad")
+    windows.reject(touching(_dropouts(scan, list(rows))), "overlaps a span in which all channels are flat")
+
+
+def _dropouts(scan: Scan, rows: list[int]) -> list[tuple[float, float]]:
+    if not all(scan.traces[row].flat for row in rows):
+        return []
+    edges = sorted(
+        (sample, step)
+        for row in rows
+        for run in scan.traces[row].flat
+        for sample, step in zip(run, (1, -1), strict=True)
+    )
+    times, steps = np.array(edges).T
+    return [(times[at] / scan.sfreq, times[at + 1] / scan.sfreq) for at in np.flatnonzero(steps.cumsum() == len(rows))]
