@@ -1,6 +1,7 @@
 """The error for a user's mistake, and the wording that such errors share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -21,3 +22,12 @@ def suggest(found: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(found.lower(), by_lower_case, n=1):
         return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     return f"Choose from: {listing(by_lower_case.values(), limit=24)}." if by_lower_case else "There is none to choose."
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begin the message of an InputError with the place in the spec that led to it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

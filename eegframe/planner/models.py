@@ -14,22 +14,19 @@ from eegframe.spec.models import ModelSection
 
 def resolve_model(name: str, section: ModelSection, sha256: Callable[[Path], str]) -> Model:
     """Fetch `pretrained` weights, and refuse all that can be seen to be wrong without building the network."""
-    try:
-        model = Model(section.architecture or name, section.size)
-        sizes = model.traits.sizes
-        if section.size is not None and section.size not in sizes:
-            remedy = suggest(section.size, sizes) if sizes else "Remove `size`."
-            raise InputError(f"{model.architecture} has no size {section.size!r}. {remedy}")
-        if is_external(model.architecture):
-            code_sha256 = check_external(model.architecture, section.code)
-            model = replace(model, options=dict(section.options), code=section.code, code_sha256=code_sha256)
-        elif section.code is not None:
-            raise InputError(f"{model.architecture} is built in and takes no `code`. Use `classifier:NAME` for yours.")
-        else:
-            model = replace(model, size=model.size_name, options=_checked_options(model, section.options))
-        return _with_weights(model, section, sha256)
-    except InputError as error:
-        raise InputError(f"models.{name}: {error}") from None
+    model = Model(section.architecture or name, section.size)
+    sizes = model.traits.sizes
+    if section.size is not None and section.size not in sizes:
+        remedy = suggest(section.size, sizes) if sizes else "Remove `size`."
+        raise InputError(f"{model.architecture} has no size {section.size!r}. {remedy}")
+    if is_external(model.architecture):
+        code_sha256 = check_external(model.architecture, section.code)
+        model = replace(model, options=dict(section.options), code=section.code, code_sha256=code_sha256)
+    elif section.code is not None:
+        raise InputError(f"{model.architecture} is built in and takes no `code`. Use `classifier:NAME` for yours.")
+    else:
+        model = replace(model, size=model.size_name, options=_checked_options(model, section.options))
+    return _with_weights(model, section, sha256)
 
 
 def _checked_options(model: Model, options: dict[str, Any]) -> dict[str, Any]:

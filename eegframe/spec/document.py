@@ -40,9 +40,7 @@ class Document:
         value = self.value
         found: list[str | int] = []
         for position, key in enumerate(keys):
-            is_measure_tag = (
-                position == 2 and keys[0] == "grids" and isinstance(value, dict) and key == value.get("measure")
-            )
+            is_measure_tag = position == 2 and isinstance(value, dict) and key == value.get("measure")
             holds = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
             if key in holds and not is_measure_tag:
                 value = value[key]

@@ -1,0 +1,3 @@
+from eegframe.cli import main
+
+main()

@@ -1,0 +1,157 @@
+"""The commands as Python functions. Each imports what it needs when called, so that all start quickly.
+
+`store` is a folder; by default `$EEGFRAME_STORE`, else `./results`. `study` limits a command to one of its studies.
+Bad input raises `InputError`.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eegframe.errors import InputError
+from eegframe.results import Results
+from eegframe.store.store import Store
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from eegframe.advice.advise import Advice
+    from eegframe.executor.execute import Summary
+    from eegframe.executor.status import Status
+    from eegframe.planner.summary import Plan
+    from eegframe.spec.loading import Spec
+    from eegframe.store.cleaning import Cleaning
+
+Folder = str | Path | None
+
+
+def _store(folder: Folder, create: bool = False) -> Store:
+    return Store(folder or os.environ.get("EEGFRAME_STORE") or "results", create)
+
+
+def plan(spec: Spec, store: Folder = None, *, progress: bool = True) -> Plan:
+    """Check a spec with its data and checkpoints, and write its task table.
+
+    `spec` is a YAML file, the name of a bundled spec, or the same content as a dictionary.
+    """
+    from eegframe.spec.loading import load_spec
+
+    study = load_spec(spec)
+
+    from eegframe.planner.plan import plan_study
+
+    return plan_study(study, _store(store, create=True), progress)
+
+
+def execute(
+    store: Folder = None,
+    *,
+    study: str | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    where: str | None = None,
+    shard: tuple[int, int] | None = None,
+    slurm: Mapping[str, Any] | bool = False,
+    progress: bool = True,
+) -> Summary:
+    """Run what is pending, and try again what failed. The result's `ok` says whether all went well.
+
+    Parameters
+    ----------
+    device
+        `auto`, `cpu` or `cuda`.
+    where
+        An SQL condition on the `tasks` view. The tasks that meet it run, with their parents.
+    shard
+        (i, n): this call is one of n that share the work.
+    slurm
+        True, or the options in docs/clusters.md, to submit the work to Slurm.
+    """
+    from eegframe.executor.execute import execute
+
+    options = None
+    if slurm is not False:
+        from eegframe.executor.slurm import SlurmOptions
+
+        options = SlurmOptions(**({} if slurm is True else slurm))
+    return execute(
+        _store(store),
+        study=study,
+        device=device,
+        workers=workers,
+        where=where,
+        shard=shard,
+        slurm=options,
+        progress=progress,
+    )
+
+
+def report(store: Folder = None, *, study: str | None = None, formats: Sequence[str] = ()) -> Path:
+    """Write `report.html` in the store, and each figure in `formats`: svg, png or pdf."""
+    from eegframe.report.page import write_report
+
+    return write_report(_store(store), study, (formats,) if isinstance(formats, str) else tuple(formats))
+
+
+def run(
+    spec: Spec, store: Folder = None, *, device: str = "auto", workers: int | None = None, progress: bool = True
+) -> Results:
+    """Plan, execute and report one study, and open its results."""
+    study = plan(spec, store, progress=progress).study
+    summary = execute(store, study=study, device=device, workers=workers, progress=progress)
+    if not summary.ok:
+        logging.getLogger("eegframe").warning("%s", summary)
+    report(store, study=study)
+    return open(store, study=study)
+
+
+def open(store: Folder = None, *, study: str | None = None) -> Results:
+    """Open a store for SQL, charts and advice."""
+    return Results(_store(store), study)
+
+
+def sql(query: str | Path, store: Folder = None, *, study: str | None = None) -> pl.DataFrame:
+    """Run SQL text, a `.sql` file or a bundled query."""
+    return open(store, study=study).sql(query)
+
+
+def advise(store: Folder = None, *, study: str | None = None, **settings: Any) -> Advice:
+    """Whom to recruit and which electrodes to keep. `settings` override the spec's `advice` section."""
+    return open(store, study=study).advise(**settings)
+
+
+def status(store: Folder = None, *, study: str | None = None) -> Status:
+    """Progress, failures and their causes."""
+    from eegframe.executor.status import status
+
+    return status(_store(store), study)
+
+
+def clean(store: Folder = None) -> Cleaning:
+    """Find the results that no current plan uses. Nothing is removed until you call `apply()` on the answer."""
+    from eegframe.store.cleaning import plan_cleaning
+
+    return plan_cleaning(_store(store))
+
+
+def init(folder: str | Path, spec: str | Path = "study.yaml") -> str:
+    """Look at a data folder, write a starter spec, and return what was found."""
+    from eegframe.datasets.starter import inspect_folder
+
+    path = Path(spec).expanduser()
+    if path.exists():
+        raise InputError(f"{path} exists already. Move it, or give the new spec another name with --output.")
+    starter = inspect_folder(Path(folder).expanduser())
+    path.write_text(starter.spec_text(path), encoding="utf-8")
+    return starter.findings
+
+
+def schema() -> dict[str, Any]:
+    """The spec's JSON Schema, for editors."""
+    from eegframe.spec.reference import json_schema
+
+    return json_schema()

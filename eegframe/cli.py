@@ -1,0 +1,207 @@
+"""The command line: arguments and printing. Data goes to stdout and progress to stderr."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from eegframe import api
+from eegframe.errors import InputError
+
+TASKS_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+Command = Callable[..., Any]
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("Stopped. What was finished is kept; the same command goes on from there.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+def _shard(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise click.BadParameter(f"found {text!r}, but expected I/N, such as 1/8")
+    return int(match[1]), int(match[2])
+
+
+store_option = click.option("--store", metavar="DIR", help="The store. [default: $EEGFRAME_STORE, else ./results]")
+study_option = click.option("--study", metavar="NAME", help="Only this study of the store.")
+device_option = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=1), metavar="N", help="Processes on this machine. [default: chosen for you]"
+)
+format_option = click.option(
+    "--format", "form", type=click.Choice(["table", "csv", "json", "parquet"]), default="table", show_default=True
+)
+output_option = click.option(
+    "--output", "-o", type=click.File("wb", lazy=True), default="-", help="Write to this file instead of stdout."
+)
+
+
+def statistics_options(command: Command) -> Command:
+    command = click.option("--confidence", metavar="X", help="How often an interval should cover the truth.")(command)
+    command = click.option("--level", type=click.Choice(["segment", "recording", "participant"]))(command)
+    return click.option("--metric", type=click.Choice(["auroc", "accuracy", "balanced_accuracy"]))(command)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="eegframe")
+def main() -> None:
+    """Does an EEG model survive a smaller cap, and does it need more participants or more data from each?
+
+    Try `eegframe run demo`, or `eegframe init FOLDER` on your own recordings.
+    """
+
+
+@main.command()
+@click.argument("folder")
+@click.option("--output", "-o", default="study.yaml", show_default=True, metavar="FILE", help="The spec to write.")
+@click.option("--store", hidden=True, expose_value=False)
+def init(folder: str, output: str) -> None:
+    """Look at a data folder and write a starter spec."""
+    click.echo(api.init(folder, output))
+    click.echo(f"\nWrote {output}. Read it, then give it to `eegframe run`.")
+
+
+@main.command()
+@click.argument("spec")
+@store_option
+@device_option
+@workers_option
+def run(spec: str, store: str | None, device: str, workers: int | None) -> None:
+    """Plan, execute and report. SPEC is a YAML file or a bundled spec, such as demo."""
+    planned = api.plan(spec, store)
+    click.echo(f"{planned}\n")
+    summary = api.execute(store, study=planned.study, device=device, workers=workers)
+    click.echo(summary)
+    click.echo(f"Report: {api.report(store, study=planned.study)}")
+    sys.exit(0 if summary.ok else TASKS_FAILED)
+
+
+@main.command()
+@click.argument("spec")
+@store_option
+def plan(spec: str, store: str | None) -> None:
+    """Check a spec with its data and checkpoints, and write its task table."""
+    click.echo(api.plan(spec, store))
+
+
+@main.command()
+@store_option
+@study_option
+@device_option
+@workers_option
+@click.option("--where", metavar="SQL", help="Only the tasks that meet this condition, with their parents.")
+@click.option("--shard", metavar="I/N", callback=_shard, help="Be one of N commands that share the work.")
+@click.option("--slurm", is_flag=True, help="Submit the work to Slurm.")
+def execute(slurm: bool, **options: Any) -> None:
+    """Run what is pending, and try again what failed."""
+    summary = api.execute(slurm=slurm, **options)
+    click.echo(summary)
+    sys.exit(0 if summary.ok else TASKS_FAILED)
+
+
+@main.command()
+@store_option
+@study_option
+def status(store: str | None, study: str | None) -> None:
+    """Show progress, failures and their causes."""
+    found = api.status(store, study=study)
+    click.echo(found)
+    sys.exit(0 if found.ok else TASKS_FAILED)
+
+
+@main.command()
+@store_option
+@study_option
+@click.option(
+    "--format", "formats", type=click.Choice(["svg", "png", "pdf"]), multiple=True, help="Also export each figure."
+)
+def report(store: str | None, study: str | None, formats: tuple[str, ...]) -> None:
+    """Write report.html, which opens offline, in the store."""
+    click.echo(api.report(store, study=study, formats=formats))
+
+
+@main.command()
+@click.argument("query")
+@store_option
+@study_option
+@format_option
+@output_option
+def sql(query: str, store: str | None, study: str | None, form: str, output: Any) -> None:
+    """Query the results. QUERY is SQL text, a .sql file, or the name of a bundled query or a view."""
+    _write(api.sql(query, store, study=study), form, output)
+
+
+@main.command()
+@store_option
+@study_option
+@click.option("--cost-per-participant", metavar="X", help="To recruit and set up one participant, in any unit.")
+@click.option("--cost-per-segment", metavar="X", help="To record and label one segment.")
+@click.option("--budget", metavar="X", help="Recommend the best training set that costs at most this.")
+@click.option("--target", metavar="X", help="Recommend the cheapest training set that reaches this score.")
+@click.option("--margin", metavar="X", help="The score that a smaller montage may lose.")
+@statistics_options
+def advise(**options: Any) -> None:
+    """Say whom to recruit and which electrodes to keep. Options override the spec's `advice` section."""
+    click.echo(api.advise(**options))
+
+
+@main.command()
+@click.argument("first")
+@click.argument("second")
+@store_option
+@study_option
+@statistics_options
+@format_option
+@output_option
+def compare(
+    first: str, second: str, store: str | None, study: str | None, form: str, output: Any, **settings: Any
+) -> None:
+    """Test paired differences between two conditions, such as model=cbramod,pooling=roi and model=bandpower."""
+    _write(api.open(store, study=study).compare(first, second, **settings), form, output)
+
+
+@main.command()
+@store_option
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def clean(store: str | None, yes: bool) -> None:
+    """Remove results that no current plan uses, and merge small parts."""
+    cleaning = api.clean(store)
+    click.echo(cleaning)
+    if not cleaning.empty and (yes or click.confirm("Go ahead?", err=True)):
+        cleaning.apply()
+        click.echo("Done.")
+
+
+@main.command()
+@click.option("--store", hidden=True, expose_value=False)
+def schema() -> None:
+    """Print the spec's JSON Schema, for editors."""
+    click.echo(json.dumps(api.schema(), indent=1, ensure_ascii=False))
+
+
+def _write(frame: Any, form: str, output: Any) -> None:
+    from eegframe.export import export
+
+    if form == "parquet" and output.name == "<stdout>" and sys.stdout.isatty():
+        raise InputError("Parquet is not text. Give it a file with --output.")
+    data = export(frame, form)
+    output.write(data)

@@ -1,0 +1,102 @@
+"""What earlier tasks left, as arrays: signal as a model gets it, embeddings, and labelled rows."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from eegframe.executor.batch import Context
+from eegframe.measures.blocks import Blocks
+from eegframe.models.cap import Cap
+from eegframe.models.catalog import Model
+from eegframe.montages.mixing import mixing_matrix
+from eegframe.store.embeddings import read_vectors
+
+SEGMENTS = "segments.npy"  # (n_segments, n_channels, n_times), microvolts
+MOMENTS = "moments.npy"  # the recording's channel means, and below them their covariance
+EMBEDDINGS = "embeddings.parquet"
+
+FLAT_VARIANCE = 1e-12  # µV²
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A model with the rate and length of its segments."""
+
+    model: Model
+    precision: str
+    sfreq: float
+    n_times: int
+
+    @classmethod
+    def of(cls, context: Context, settings: dict[str, Any]) -> "Setup":
+        definition = context.definition(settings["model"])
+        return cls(**definition | {"model": Model.from_json(definition["model"])})
+
+
+@lru_cache(maxsize=128)
+def derive(context: Context, derivation: str) -> tuple[np.ndarray, Cap]:
+    """The matrix from the full cap's signal to a model's channels, and those channels."""
+    definition = context.definition(derivation)
+    cap = Cap.from_json(context.definition(definition["cap"]))
+    matrix, picks = mixing_matrix(cap, tuple(definition["picks"]), definition["reference"], definition["missing"])
+    return matrix, cap.pick(picks)
+
+
+class MixedSignal:
+    """A prepared recording under a mixing matrix, z-scored over the whole recording if the model wants that."""
+
+    def __init__(self, context: Context, prepared: str, matrix: np.ndarray, model: Model) -> None:
+        self.path = context.artifact(prepared, SEGMENTS)
+        self.offset = None
+        if model.traits.needs_moments:
+            moments = np.load(context.artifact(prepared, MOMENTS))
+            variance = ((matrix @ moments[1:]) * matrix).sum(1, keepdims=True)
+            matrix = matrix / np.sqrt(np.where(variance > FLAT_VARIANCE, variance, 1))
+            self.offset = (matrix @ moments[0]).astype(np.float32)[:, None]
+        self.matrix = matrix.astype(np.float32)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        mixed = self.matrix @ np.asarray(np.load(self.path, mmap_mode="r"))[rows]
+        if self.offset is not None:
+            mixed -= self.offset
+        return mixed
+
+
+def signal_blocks(context: Context, settings: dict[str, Any], setup: Setup) -> tuple[Blocks, Cap]:
+    """A dataset's segments as the model gets them."""
+    source = context.definition(settings["source"])
+    matrix, cap = derive(context, settings["derivation"])
+
+    def load(block: int, rows: np.ndarray) -> np.ndarray:
+        return MixedSignal(context, source["tasks"][block], matrix, setup.model)[rows]
+
+    return Blocks(source["sizes"], (len(cap), setup.n_times), load), cap
+
+
+def embedding_blocks(context: Context, definition: str, any_row: int) -> Blocks:
+    """A dataset's embeddings. `any_row` is one whose task is finished, and tells their width."""
+    source = context.definition(definition)
+
+    def load(block: int, rows: np.ndarray) -> np.ndarray:
+        held = source["rows"][block]
+        path = context.artifact(source["tasks"][block], EMBEDDINGS)
+        return read_vectors(path, rows if held is None else np.searchsorted(held, rows))
+
+    _, vectors = next(Blocks(source["sizes"], (), load).stream(np.array([any_row])))
+    return Blocks(source["sizes"], vectors.shape[1:], load)
+
+
+@lru_cache(maxsize=8)
+def class_indices(context: Context, dataset: str, classes: tuple[str, ...]) -> np.ndarray:
+    labels = context.segments(dataset)["label"]
+    return labels.replace_strict({label: index for index, label in enumerate(classes)}).to_numpy()
+
+
+def labelled_rows(
+    context: Context, settings: dict[str, Any], part: str, classes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that the task's `part` names, with their class indices."""
+    rows, shuffled = context.selection(settings[part])
+    return rows, class_indices(context, settings["dataset"], tuple(classes))[rows] if shuffled is None else shuffled

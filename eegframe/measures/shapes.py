@@ -1,0 +1,9 @@
+"""The shape that each pooling leaves, known without PyTorch."""
+
+
+def pooled_shape(token_shape: tuple[int, int, int], pooling: str, n_regions: int) -> tuple[int, int, int]:
+    """From tokens (channels, patches, features) to the three axes of the vector before it is flattened."""
+    n_channels, n_patches, n_features = token_shape
+    if pooling == "attention":
+        return 1, 1, n_features
+    return {"concat": n_channels, "roi": n_regions, "channel_mean": 1}[pooling], n_patches, n_features

@@ -1,0 +1,101 @@
+"""The plan's tables that describe datasets and models."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from eegframe.datasets.splits import PARTS
+from eegframe.planner.inputs import Inputs, PlannedDataset
+from eegframe.spec.study import Study
+from eegframe.store.schema import PLAN_TABLES
+
+
+def describe(study: Study, datasets: Iterable[PlannedDataset], inputs: Iterable[Inputs]) -> dict[str, pa.Table]:
+    pieces: dict[str, list[pa.Table]] = {}
+    for dataset in datasets:
+        for name, table in _dataset_tables(study, dataset):
+            pieces.setdefault(name, [PLAN_TABLES[name].empty_table()]).append(table)
+    by_model: dict[str, list[Inputs]] = {}
+    for each in inputs:
+        by_model.setdefault(each.name, []).append(each)
+    models = _from_rows("models", [_model_row(each) for each in by_model.values()])
+    return {name: pa.concat_tables(tables) for name, tables in pieces.items()} | {"models": models}
+
+
+def _from_rows(name: str, rows: list[dict[str, Any]]) -> pa.Table:
+    return pa.Table.from_pylist(rows, PLAN_TABLES[name])
+
+
+def _from_frame(name: str, frame: pl.DataFrame, **constants: Any) -> pa.Table:
+    schema = PLAN_TABLES[name]
+    filled = frame.with_columns(
+        pl.repeat(value, frame.height, eager=True).alias(key) for key, value in constants.items()
+    )
+    return filled.select(schema.names).to_arrow().cast(schema)
+
+
+def _dataset_tables(study: Study, dataset: PlannedDataset) -> Iterator[tuple[str, pa.Table]]:
+    cohort, section, named = dataset.cohort, study.datasets[dataset.name], {"dataset": dataset.name}
+    row = named | {
+        "source": section.source,
+        "origin": cohort.origin,
+        "simulated": cohort.simulated,
+        "classes": cohort.classes,
+        "segment_length": dataset.length,
+        "reference": cohort.reference,
+        "split_by": section.split.by,
+        "within_participant": section.split.within_participant,
+        "n_regions": len(dataset.deriver.regions.names),
+    }
+    yield "datasets", _from_rows("datasets", [row])
+    for name, frame in {"segments": cohort.segments, **cohort.tables}.items():
+        yield name, _from_frame(name, frame, **named)
+    yield from _montage_tables(dataset)
+    yield "splits", PLAN_TABLES["splits"].empty_table()
+    for split_seed, parts in dataset.selector.parts.items():
+        used = np.flatnonzero(parts >= 0)
+        frame = pl.DataFrame({"segment_id": cohort.segments["segment_id"][used], "part": pl.Series(PARTS)[parts[used]]})
+        yield "splits", _from_frame("splits", frame, split_seed=split_seed, **named)
+    selections = [
+        named | {"selection_id": each.identity, "rows": each.rows, "labels": each.shuffled}
+        for each in dataset.selector.selections.values()
+    ]
+    yield "selections", _from_rows("selections", selections)
+
+
+def _montage_tables(dataset: PlannedDataset) -> Iterator[tuple[str, pa.Table]]:
+    cap, regions = dataset.cohort.cap, dataset.deriver.regions
+    electrodes = [
+        {"channel": name, "region": regions.of(index), **dict(zip("xyz", cap.head[index].tolist(), strict=True))}
+        for index, name in enumerate(cap.names)
+    ]
+    montages, channels = [], []
+    for montage in dataset.deriver.montages.values():
+        named = {"dataset": dataset.name, "montage": montage.name}
+        facts = {"montage_family": montage.family, "kind": montage.kind, "dropped_region": montage.dropped_region}
+        montages.append(named | facts | {"n_channels": None if montage.skipped else len(montage.picks)})
+        channels += [named | electrodes[pick] | {"position": place} for place, pick in enumerate(montage.picks)]
+    yield "montages", _from_rows("montages", montages)
+    yield "channels", _from_rows("channels", channels)
+
+
+def _model_row(on_datasets: list[Inputs]) -> dict[str, Any]:
+    inputs = on_datasets[0]
+    model, notch = inputs.model, inputs.notch
+    return {
+        "model": inputs.name,
+        "architecture": model.architecture,
+        "size": model.size,
+        "weights": model.weights,
+        "sha256": model.sha256,
+        "sfreq": inputs.sfreq if all(each.sfreq == inputs.sfreq for each in on_datasets) else None,
+        "highpass": inputs.band[0],
+        "lowpass": inputs.band[1],
+        "notch": f"{notch:g}" if isinstance(notch, float | int) else notch,
+        "precision": inputs.section.precision,
+        "pretrained_on": list(inputs.traits.pretrained_on),
+        "citation": inputs.traits.citation,
+    }

@@ -1,0 +1,145 @@
+"""The tasks that fit a probe or train a network, and those that choose a learning rate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from eegframe.identity import digest
+from eegframe.planner.derivations import Derivation
+from eegframe.planner.inputs import Inputs, Source
+from eegframe.planner.selections import Draw, Sides
+from eegframe.planner.tasks import TUNED_FIT_LEVEL, Places, task_id
+from eegframe.spec.grids import ProbeGrid, TrainGrid, Tuning
+
+UNITS_PER_BATCH = 16  # within-participant probes that are solved together
+NETWORK_BYTES = 4 << 20  # a guess between a TCN and a fine-tuned encoder
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A task that others depend on."""
+
+    identity: str
+    place: int
+
+
+class ProbeFits:
+    """Plans the probes of one grid, dataset and model."""
+
+    def __init__(self, grid: ProbeGrid, inputs: Inputs) -> None:
+        self.inputs, self.table = inputs, inputs.table
+        settings = {
+            "c_values": sorted(grid.probe.c),
+            "standardize": grid.probe.standardize,
+            "balanced": grid.class_weight == "balanced",
+            "classes": inputs.dataset.cohort.classes,
+        }
+        self.recipe = self.table.define(settings)
+
+    @staticmethod
+    def batch(source: Source, unit: int) -> str:
+        """Fits, and scores, that read the same embeddings run together."""
+        return f"{source.definition} {unit // UNITS_PER_BATCH}"
+
+    def plan(self, derivation: Derivation, pooling: str, sides: Sides, unit: int) -> Planned:
+        source = self.inputs.embeddings(derivation, pooling)
+        content, parents = source.parents(sides.train, sides.validation)
+        identity = task_id("probe", self.recipe, content, sides.train.content, sides.validation.content)
+        place = self.table.add(
+            identity,
+            "probe",
+            {"source": source.definition, "recipe": self.recipe, **_side_settings(self.inputs, sides)},
+            batch=self.batch(source, unit),
+            parents=[parents],
+            cost=0.01 + 1e-9 * len(sides.train.rows) * source.n_values,
+            n_bytes=4 * source.n_values,
+        )
+        return Planned(identity, place)
+
+
+class NetworkFits:
+    """Plans the trainings of one grid, dataset and model."""
+
+    def __init__(self, grid: TrainGrid, inputs: Inputs) -> None:
+        self.grid, self.inputs, self.table = grid, inputs, inputs.table
+        recipe = grid.training.model_dump() | {"balanced": grid.class_weight == "balanced"}
+        self.recipe = self.table.define({"recipe": recipe, "classes": inputs.dataset.cohort.classes})
+        self._tunings: dict[tuple[int, int], Planned | str] = {}
+
+    def plan(
+        self, derivation: Derivation, sides: Sides, seed: int, augmentation: str, rate: float | Planned
+    ) -> Planned:
+        """`rate` is a number, or the tuning task that will choose it."""
+        if isinstance(rate, Planned):
+            own = {"seed": seed, "augmentation": augmentation, "tuned_by": rate.identity}
+            return self._plan(derivation, sides, own, [[rate.place]], TUNED_FIT_LEVEL)
+        return self._plan(derivation, sides, {"seed": seed, "augmentation": augmentation, "learning_rate": rate})
+
+    def _plan(
+        self,
+        derivation: Derivation,
+        sides: Sides,
+        own: dict[str, Any],
+        tuning: Sequence[Places] = (),
+        level: int | None = None,
+    ) -> Planned:
+        inputs, training = self.inputs, self.grid.training
+        content, parents = inputs.signal.parents(sides.train, sides.validation)
+        parts = (inputs.identity, derivation.identity, content, sides.train.content, sides.validation.content)
+        identity = task_id("train", self.recipe, *parts, digest(own))
+        shared = {"source": inputs.signal.definition, "model": inputs.definition, "derivation": derivation.identity}
+        n_batches = min(training.max_batches, training.evaluate_every * (training.patience + 3))
+        n_passes = 3 * n_batches * min(training.batch_size, len(sides.train.rows))
+        n_passes += len(sides.validation.rows) * (1 + n_batches // training.evaluate_every)
+        place = self.table.add(
+            identity,
+            "train_stack" if inputs.traits.stackable else "train",
+            shared | own | {"recipe": self.recipe, **_side_settings(inputs, sides)},
+            batch=" ".join([*shared.values(), self.recipe, own["augmentation"]]),
+            parents=[*tuning, parents],
+            cost=n_passes * inputs.model.seconds(len(derivation.cap), inputs.n_times),
+            n_bytes=NETWORK_BYTES,
+            level=level,
+        )
+        return Planned(identity, place)
+
+    def tuning(self, tuning: Tuning, split_seed: int, unit: int, names: dict[str, Any]) -> Planned | str:
+        """The task that chooses the rate, or why there is none.
+
+        Each split has its own, since one split's validation segments are another's test segments.
+        """
+        if (split_seed, unit) not in self._tunings:
+            self._tunings[split_seed, unit] = self._tune(tuning, split_seed, unit, names)
+        return self._tunings[split_seed, unit]
+
+    def _tune(self, tuning: Tuning, split_seed: int, unit: int, names: dict[str, Any]) -> Planned | str:
+        dataset = self.inputs.dataset
+        montage = dataset.deriver.expand([tuning.montage])[0]
+        derivation = self.inputs.derive(montage, "omit")
+        draw = Draw(tuning.n_participants, tuning.n_segments, nested=self.grid.draw == "nested", seed=tuning.seed)
+        sides = dataset.selector.sides(split_seed, unit, draw)
+        if isinstance(derivation, str) or isinstance(sides, str):
+            return f"the learning rate cannot be tuned: {derivation if isinstance(derivation, str) else sides}"
+        axes = names | {
+            "train_montage": montage,
+            "n_participants": tuning.n_participants,
+            "n_segments": tuning.n_segments,
+            "augmentation": "none",
+            "split_seed": split_seed,
+            "seed": tuning.seed,
+            "participant": dataset.selector.units[unit],
+        }
+        trials = []
+        for rate in sorted(tuning.tune):
+            own = {"seed": tuning.seed, "augmentation": "none", "learning_rate": rate, "may_diverge": True}
+            trials.append(self._plan(derivation, sides, own))
+            self.table.uses.append(axes | {"task_id": trials[-1].identity, "stage": "fit", "learning_rate": rate})
+        identity = task_id("tune", *(trial.identity for trial in trials))
+        parents = [[trial.place for trial in trials]]
+        place = self.table.add(identity, "tune", {}, batch="", parents=parents, cost=0.01, n_bytes=0)
+        self.table.uses.append(axes | {"task_id": identity, "stage": "tune"})
+        return Planned(identity, place)
+
+
+def _side_settings(inputs: Inputs, sides: Sides) -> dict[str, str]:
+    return {"dataset": inputs.dataset.name, "train": sides.train.identity, "validation": sides.validation.identity}

@@ -1,0 +1,216 @@
+"""The tasks that turn one dataset's recordings into one model's inputs: prepared signal and embeddings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+
+import numpy as np
+
+from eegframe.datasets.cohort import Cohort, Recording
+from eegframe.datasets.preprocessing import Preprocessing
+from eegframe.errors import InputError, listing
+from eegframe.identity import digest, digest_bytes
+from eegframe.measures.shapes import pooled_shape
+from eegframe.models.catalog import Model
+from eegframe.planner.derivations import Derivation, Deriver
+from eegframe.planner.selections import Selection, Selector
+from eegframe.planner.tasks import TaskTable, task_id
+from eegframe.spec.study import Study
+
+EITHER_MAINS = (50.0, 60.0)
+UNKNOWN_FEATURES = 10_000  # for sizing the embeddings of a model whose code the plan does not run
+
+
+class PlannedDataset:
+    """A scanned dataset with its splits and montages."""
+
+    def __init__(self, study: Study, name: str, cohort: Cohort, table: TaskTable) -> None:
+        self.name, self.cohort, self.table = name, cohort, table
+        self.length = study.datasets[name].segments.length
+        self.selector = Selector(name, study.datasets[name], cohort)
+        self.deriver = Deriver(study, name, cohort, table)
+        self.starts = np.cumsum([0, *self.selector.sizes])
+        # Embedding tasks by the id of the task for all segments, which a task for some of them stands in for.
+        self.embedded: dict[str, tuple[str, list[int] | None]] = {}
+
+    @cached_property
+    def cuts(self) -> list[tuple[str, str, str]]:
+        """For each recording: the definition of how to read and cut it, and digests of the windows and their ids."""
+        cuts = []
+        pieces = self.cohort.segments.group_by("recording", maintain_order=True).agg("onset", "segment_id")
+        for recording, (_, onsets, ids) in zip(self.cohort.recordings, pieces.iter_rows(), strict=True):
+            definition = self.table.define({"recipe": recording.recipe, "onsets": onsets, "length": self.length})
+            cuts.append((definition, digest(recording.content_id, onsets, self.length), digest(ids)))
+        return cuts
+
+
+@dataclass(eq=False)
+class Source:
+    """One task for each recording, in the dataset's order: what fits and scores read."""
+
+    definition: str
+    ids: np.ndarray
+    places: np.ndarray
+    n_values: int  # of one segment
+    _parents: dict[tuple[Selection, ...], tuple[str, np.ndarray]] = field(default_factory=dict)
+
+    def parents(self, *selections: Selection) -> tuple[str, np.ndarray]:
+        """A digest of the ids of the tasks behind these segments, and their places."""
+        if selections not in self._parents:
+            recordings = np.unique(np.concatenate([selection.recordings for selection in selections]))
+            self._parents[selections] = digest_bytes(self.ids[recordings].tobytes()), np.unique(self.places[recordings])
+        return self._parents[selections]
+
+
+class Inputs:
+    """Plans what one model reads of one dataset, each task when it is first asked for."""
+
+    def __init__(self, study: Study, dataset: PlannedDataset, name: str, model: Model) -> None:
+        self.study, self.dataset, self.name, self.model = study, dataset, name, model
+        self.table, self.section, self.traits = dataset.table, study.models[name], model.traits
+        precision = self.section.precision
+        self.identity = digest(model.identity(), *([] if precision == "float32" else [precision]))
+        overrides = self.section.preprocess.model_dump(exclude_unset=True)
+        self.band = overrides.get("band", self.traits.band) or (None, None)
+        self.notch = overrides.get("notch", self.traits.notch)
+        self.sfreq = overrides.get("sfreq", self.traits.sfreq) or self._common_rate()
+        self.n_times = round(dataset.length * self.sfreq)
+        described = {"model": model.to_json(), "precision": precision, "sfreq": self.sfreq, "n_times": self.n_times}
+        self.definition = self.table.define(described)
+        self.default_pooling = "roi" if self.traits.tokens == "channel" else "concat"
+        self.derive = cache(self._derive)
+        self.embeddings = cache(self._embeddings)
+        self._named: set[tuple[Derivation, str]] = set()
+
+    def _common_rate(self) -> float:
+        rates = sorted({recording.sfreq for recording in self.dataset.cohort.recordings})
+        if len(rates) > 1:
+            self._note(f"the recordings have {listing(f'{rate:g}' for rate in rates)} Hz, and all get the lowest rate")
+        return rates[0]
+
+    def _note(self, text: str) -> None:
+        self.table.note(f"{self.dataset.name}, model {self.name}: {text}")
+
+    def _derive(self, montage: str, missing: str) -> Derivation | str:
+        """The derivation, or why this model cannot take it."""
+        if isinstance(derivation := self.dataset.deriver.derive(montage, missing), str):
+            return derivation
+        if unplaced := self.model.unplaced(derivation.cap):
+            raise InputError(
+                f"{self.study.place('models', self.name)}: {self.model.architecture} cannot place {listing(unplaced)} "
+                f"of dataset {self.dataset.name!r}, montage {montage!r}. Use the dataset's `rename` or "
+                "`exclude_channels`, or another model."
+            )
+        return self.model.refusal(len(derivation.cap), self.n_times, self.sfreq) or derivation
+
+    def pooling_refusal(self, pooling: str, first: Derivation, second: Derivation) -> str | None:
+        """Why embeddings under two derivations cannot be made, or cannot be set against each other."""
+        architecture = self.model.architecture
+        if self.traits.tokens is None:
+            return f"{architecture} has no embeddings; use it under `measure: train`"
+        if pooling == "attention" and not self.traits.attention:
+            return f"{architecture} has no attention pooling"
+        if pooling in {"roi", "channel_mean"} and self.traits.tokens != "channel":
+            return f"{architecture}'s tokens have no channel axis for {pooling} pooling"
+        if pooling == "concat" and self.traits.tokens == "channel" and first.picks != second.picks:
+            return "concat gives other features under another montage; use roi pooling, or `missing: zero`"
+        return self.width_refusal(first, second)
+
+    def width_refusal(self, first: Derivation, second: Derivation) -> str | None:
+        if self.traits.fixed_channels and first.picks != second.picks:
+            return f"{self.model.architecture} takes fixed channels; use `missing: zero` or `missing: interpolate`"
+        return None
+
+    def _preprocessing(self, recording: Recording) -> Preprocessing:
+        notch = () if self.notch is None else (self.notch,)
+        if self.notch == "mains":
+            notch = (recording.mains,) if recording.mains else EITHER_MAINS
+            if not recording.mains:
+                self._note("the mains frequency is unknown, so both 50 and 60 Hz are notched; set `mains`")
+        preprocessing, notes = Preprocessing(float(self.sfreq), *self.band, tuple(map(float, notch))).at(
+            recording.sfreq
+        )
+        for note in notes:
+            self._note(note)
+        return preprocessing
+
+    @cached_property
+    def signal(self) -> Source:
+        """The prepared signal of every recording."""
+        dataset, ids = self.dataset, []
+        n_values = len(dataset.cohort.cap) * self.n_times
+        for recording, size, (cut, windows, _) in zip(
+            dataset.cohort.recordings, dataset.selector.sizes, dataset.cuts, strict=True
+        ):
+            preprocessing = asdict(self._preprocessing(recording))
+            numbers = [None if value is None else np.float64(value).tolist() for value in preprocessing.values()]
+            ids.append(task_id("prepare", windows, digest(numbers)))
+            settings = {"cut": cut, "preprocessing": preprocessing}
+            cost = 0.01 + 5e-8 * size * n_values
+            self.table.add(ids[-1], "prepare", settings, batch=windows, cost=cost, n_bytes=4 * size * n_values)
+            self._use(ids[-1], "prepare", recording)
+        return self._source(ids, ids, n_values)
+
+    def _embeddings(self, derivation: Derivation, pooling: str, only: Selection | None = None) -> Source:
+        """The embeddings of every segment, or `only` of some.
+
+        Ask for all segments first, and then for ever smaller nested selections: the larger task serves the smaller.
+        """
+        dataset = self.dataset
+        regions = dataset.deriver.weights(derivation) if pooling == "roi" else None
+        shared = {"model": self.definition, "derivation": derivation.identity, "pooling": pooling, "regions": regions}
+        n_features = self._n_features(derivation, pooling)
+        # One encoder pass serves all poolings, so only the first counts towards the time.
+        encoded = any(derivation is other for other, _ in self._named)
+        seconds = 0 if encoded else self.model.seconds(len(derivation.cap), self.n_times)
+        is_named = (derivation, pooling) in self._named
+        self._named.add((derivation, pooling))
+        wholes, ids, held = [], [], []
+        for index, recording in enumerate(dataset.cohort.recordings):
+            prepared, (start, end) = self.signal.ids[index].decode(), dataset.starts[index : index + 2].tolist()
+            whole = task_id(
+                "embed", prepared, dataset.cuts[index][2], self.identity, derivation.identity, regions or pooling
+            )
+            rows = None if only is None else (only.rows[slice(*only.rows.searchsorted([start, end]))] - start).tolist()
+            wholes.append(whole)
+            if rows == []:
+                ids.append(None)
+                held.append(None)
+                continue
+            if rows is not None and len(rows) == end - start:
+                rows = None
+            identity = whole if rows is None else task_id("embed", whole, digest(rows))
+            identity, rows = dataset.embedded.setdefault(whole, (identity, rows))
+            size = end - start if rows is None else len(rows)
+            self.table.add(
+                identity,
+                "embed",
+                shared | {"prepared": prepared, "dataset": dataset.name, "span": (start, end), "rows": rows},
+                batch=f"{self.identity} {prepared}",
+                parents=[self.signal.places[index : index + 1]],
+                cost=0.002 + size * seconds,
+                n_bytes=4 * size * n_features,
+            )
+            if not is_named:
+                axes = {"montage": derivation.montage, "missing": derivation.missing, "pooling": pooling}
+                self._use(identity, "embed", recording, **axes)
+            ids.append(identity)
+            held.append(rows)
+        return self._source(wholes, ids, n_features, held)
+
+    def _n_features(self, derivation: Derivation, pooling: str) -> int:
+        if (shape := self.model.token_shape(len(derivation.cap), self.n_times)) is None:
+            return UNKNOWN_FEATURES
+        return math.prod(pooled_shape(shape, pooling, len(self.dataset.deriver.regions.names)))
+
+    def _use(self, identity: str, stage: str, recording: Recording, **axes: str) -> None:
+        names = {"dataset": self.dataset.name, "model": self.name, "participant": recording.participant}
+        self.table.uses.append({"task_id": identity, "stage": stage, "recording": recording.name, **names, **axes})
+
+    def _source(
+        self, contents: list[str], ids: Sequence[str | None], n_values: int, held: list[list[int] | None] | None = None
+    ) -> Source:
+        definition = self.table.define({"tasks": ids, "sizes": self.dataset.selector.sizes, "rows": held})
+        places = np.array([-1 if identity is None else self.table.places[identity] for identity in ids])
+        return Source(definition, np.array(contents, "S"), places, n_values)

@@ -1,0 +1,86 @@
+"""What `plan` reports: the data, the tasks that are new, cached and skipped, and the disk that they need."""
+
+import shutil
+from dataclasses import dataclass
+
+import polars as pl
+import pyarrow as pa
+from rich.filesize import decimal
+
+from eegframe.store.store import Store
+
+MAX_LINES = 12  # of reasons, and of notes
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """A study's plan in figures. Print it to read it; the `tasks` view has every row.
+
+    Attributes
+    ----------
+    stages
+        The number of `new`, `cached` and `skipped` tasks of each `stage`.
+    reasons
+        Why cells were skipped, and how many.
+    n_bytes, free_bytes
+        Roughly the disk that the new tasks need, and what the store's disk has left.
+    """
+
+    study: str
+    datasets: list[str]
+    stages: pl.DataFrame
+    reasons: dict[str, int]
+    notes: list[str]
+    n_bytes: int
+    free_bytes: int
+
+    @property
+    def new(self) -> int:
+        return int(self.stages["new"].sum())
+
+    @property
+    def cached(self) -> int:
+        return int(self.stages["cached"].sum())
+
+    @property
+    def skipped(self) -> int:
+        return int(self.stages["skipped"].sum())
+
+    def __repr__(self) -> str:
+        counts = [*self.stages.iter_rows(), ("total", self.new, self.cached, self.skipped)]
+        table = [f"{'stage':<8}{'new':>10}{'cached':>10}{'skipped':>10}"]
+        table += [f"{stage:<8}" + "".join(f"{count:>10,}" for count in row) for stage, *row in counts]
+        disk = (
+            f"The new tasks need about {decimal(self.n_bytes)}; the store's disk has {decimal(self.free_bytes)} free."
+        )
+        paragraphs = [
+            [f"Study {self.study}"],
+            self.datasets,
+            table,
+            _listed("Skipped", [f"{count:,} x {reason}" for reason, count in self.reasons.items()], "cells"),
+            _listed("Notes", self.notes, "notes"),
+            [disk if self.new else "Nothing is left to run."],
+        ]
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def _listed(title: str, lines: list[str], view: str) -> list[str]:
+    more = [f"and {len(lines) - MAX_LINES} more, in the `{view}` view"] if len(lines) > MAX_LINES else []
+    return [f"{title}:", *(f"  {line}" for line in lines[:MAX_LINES] + more)] if lines else []
+
+
+def summarise(study: str, store: Store, tables: dict[str, pa.Table], datasets: list[str]) -> Plan:
+    tasks = pl.DataFrame(tables["tasks"].select(["task_id", "stage", "level", "n_bytes", "skipped"]))
+    skipped = pl.col("skipped").is_not_null()
+    cached = pl.col("task_id").is_in(list(store.done()))
+    tasks = tasks.with_columns(new=~cached & ~skipped, cached=cached)
+    stages = (
+        tasks.group_by("stage")
+        .agg(pl.col("new", "cached").sum(), skipped=skipped.sum(), level=pl.col("level").min())
+        .sort("level", "stage")
+        .drop("level")
+    )
+    reasons = tasks.filter(skipped).group_by("skipped").len().sort("len", "skipped", descending=[True, False])
+    n_bytes = int(tasks.filter("new")["n_bytes"].sum())
+    notes = tables["notes"]["note"].to_pylist()
+    return Plan(study, datasets, stages, dict(reasons.iter_rows()), notes, n_bytes, shutil.disk_usage(store.root).free)
