@@ -32,17 +32,17 @@ def choose_channels(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) 
         entry: {name: row for name, row in rows.items() if scans[entry].traces[row].fault is None}
         for entry, rows in named.items()
     }
-    for entry, rows in usable.items():
-        if not rows:
-            faults = (
-                f"{scans[entry].traces[row].label} is {scans[entry].traces[row].fault}" for row in named[entry].values()
-            )
-            intake.exclude(entry, f"it has no usable scalp channel: {listing(faults, 3) or 'all are of other kinds'}")
-    implausible = {entry: _implausible(entry, scans[entry], usable[entry], dataset.unit) for entry in intake.included()}
-    intake.refuse({entry: fault for entry, fault in implausible.items() if fault}, dataset.bad_files)
 
     def fault(entry: Entry, name: str) -> str | None:
         return scans[entry].traces[named[entry][name]].fault if name in named[entry] else "absent"
+
+    for entry, rows in usable.items():
+        if not rows:
+            faults = listing((f"{name} is {fault(entry, name)}" for name in named[entry]), 3)
+            labels = listing(trace.label for trace in scans[entry].traces)
+            intake.exclude(entry, f"it has no usable scalp channel: {faults or f'it holds {labels}'}")
+    implausible = {entry: _implausible(entry, scans[entry], usable[entry], dataset.unit) for entry in intake.included()}
+    intake.refuse({entry: fault for entry, fault in implausible.items() if fault}, dataset.bad_files)
 
     entries = intake.included()
     names = []
@@ -119,7 +119,8 @@ def _name_all(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset, layout
         except InputError as error:
             raise InputError(f"{entries[0].name}: {error}") from error
         counts.update(dict.fromkeys(channels, len(entries)))
-        named |= dict.fromkeys(entries, {channel.name: row for row, channel in enumerate(channels) if channel.name})
+        for entry in entries:
+            named[entry] = {channel.name: row for row, channel in enumerate(channels) if channel.name}
     labels = [channel.label for channel in counts]
     for key, wanted in (("channels", dataset.channels), ("exclude_channels", dataset.exclude_channels)):
         for name in wanted or []:

@@ -77,9 +77,8 @@ class Cohort:
         sessions = {item.name: item.fields["session"] for item in self.recordings if "session" in item.fields}
         if 1 < len(set(sessions.values())) <= 6:
             session = pl.col("recording").replace_strict(sessions, default=None).alias("session")
-            for (name,), part in (
-                self.segments.with_columns(session).sort("session").group_by("session", maintain_order=True)
-            ):
+            for part in self.segments.with_columns(session).sort("session").partition_by("session"):
+                name = part["session"][0]
                 lines.append(f"session {name}: {part['participant'].n_unique():,} participants, {_each(part)}")
         if changes := _changes(self.tables["audit"]):
             lines.append(f"{changes} (the `audit` table says why)")
@@ -158,12 +157,9 @@ def _check_duplicates(intake: Intake, recordings: list[Recording], dataset: Data
         if twin is recording:
             continue
         found = f"{twin.name} and {recording.name} hold the same signal"
-        if not dataset.allow_duplicates and (
-            twin.participant != recording.participant or dataset.split.within_participant
-        ):
-            raise InputError(
-                f"{found}, which could leak across the split. Remove one, or set `allow_duplicates: true`."
-            )
+        leaks = twin.participant != recording.participant or dataset.split.within_participant
+        if leaks and not dataset.allow_duplicates:
+            raise InputError(f"{found}, which could leak across a split. Remove one, or set `allow_duplicates: true`.")
         intake.notes.append(f"{found}.")
 
 
@@ -178,9 +174,8 @@ def _note_losses(intake: Intake, dataset: Dataset) -> None:
         intake.audit[-1]["participant"] = participant
     if section := dataset.prefilter:
         for rate in sorted({entry.sfreq for entry in intake.included() if entry.sfreq}):
-            intake.notes += [
-                f"prefilter: {note}" for note in Preprocessing(section.sfreq or rate, *section.band).at(rate)[1]
-            ]
+            _, notes = Preprocessing(section.sfreq or rate, *section.band).at(rate)
+            intake.notes += [f"prefilter: {note}" for note in notes]
 
 
 def _window_table(windows: dict[Entry, Windows]) -> pl.DataFrame:
@@ -213,15 +208,13 @@ def _segment_ids(recordings: dict[Entry, Recording], windows: dict[Entry, Window
 
 
 def _recording_table(entries: list[Entry]) -> pl.DataFrame:
-    rows = [
-        (
-            *(entry.participant, entry.name, entry.sfreq, entry.n_channels, entry.duration),
-            *(entry.reason is None, entry.reason),
-            {key: value for key, value in sorted(entry.fields.items()) if key != "participant"},
-        )
-        for entry in entries
-    ]
-    return pl.DataFrame(rows, schema=_RECORDINGS, orient="row")
+    plain = ("participant", "sfreq", "n_channels", "duration", "reason")
+    columns = {name: [getattr(entry, name) for entry in entries] for name in plain} | {
+        "recording": [entry.name for entry in entries],
+        "included": [entry.reason is None for entry in entries],
+        "fields": [{key: value for key, value in entry.fields.items() if key != "participant"} for entry in entries],
+    }
+    return pl.DataFrame(pl.Series(name, columns[name], dtype) for name, dtype in _RECORDINGS.items())
 
 
 def _each(segments: pl.DataFrame) -> str:

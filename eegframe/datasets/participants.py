@@ -19,10 +19,8 @@ def choose_recordings(intake: Intake, dataset: Dataset) -> None:
     if section is None and dataset.source == "bids" and dataset.root and (dataset.root / "participants.tsv").exists():
         section = Participants(file="participants.tsv")
     if section is not None:
-        needed = (dataset.participants is not None and "participant" not in own) or any(
-            name not in own for name in named
-        )
-        _join(intake, section, (dataset.root or Path()) / section.file, named, needed or bool(section.participant))
+        needed = bool(section.participant) or not own >= {*named, "participant"}
+        _join(intake, section, (dataset.root or Path()) / section.file, named, needed)
     known = {name for entry in intake.included() for name in entry.fields}
     if "participant" not in known:
         raise InputError(
@@ -61,9 +59,7 @@ def _join(intake: Intake, section: Participants, path: Path, named: list[str], n
         elif person:
             continue
         if rows.setdefault(cells[key], row) != row:
-            raise InputError(
-                f"{path}: {key} {cells[key]!r} has two rows that differ. Keep one, or join on another key."
-            )
+            raise InputError(f"{path}: {key} {cells[key]!r} has two rows that differ. Keep one, or change `key`.")
 
     unmatched = []
     for entry in intake.included():

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from eegframe.datasets.signal import Recording, read_unclipped
 from eegframe.datasets.windows import Windows, reject_unusable, tile
 from eegframe.errors import InputError, listing, suggest
 from eegframe.identity import digest
-from eegframe.spec.datasets import Dataset
+from eegframe.spec.datasets import Dataset, Segments
 
 
 def choose_segments(
@@ -30,6 +31,9 @@ def choose_segments(
     windows = {}
     for entry, trials in _trials(intake, scans, dataset).items():
         windows[entry] = tile(trials, dataset.segments, entry.name)
+        if dataset.labels and dataset.labels.field:  # the recording is one trial, whatever breaks it has
+            windows[entry].trial[:] = 0
+            windows[entry].keep_first(dataset.segments.max_per_event)
         rows = [row for row in recordings[entry].recipe["rows"] if row is not None]
         reject_unusable(windows[entry], scans[entry], rows, dataset.segments)
     if dataset.quality:
@@ -57,13 +61,10 @@ def _trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> dict[
     """Each recording's trials, named by their labels."""
     labels = dataset.labels
     if labels and labels.field:
-        start, stop = dataset.segments.crop or (0.0, None)
-        names = {entry: entry.fields[labels.field] for entry in intake.included()}
+        values = {entry: entry.fields[labels.field] for entry in intake.included()}
         return {
-            entry: [
-                Event(start, min(stop or np.inf, scans[entry].duration) - start, (labels.map or {}).get(name, name))
-            ]
-            for entry, name in names.items()
+            entry: _stretches(scans[entry], dataset.segments, labels.map[value] if labels.map else value)
+            for entry, value in values.items()
         }
     events = {entry: entry.events or scans[entry].events for entry in intake.included()}
     present = sorted({event.name for found in events.values() for event in found})
@@ -77,6 +78,14 @@ def _trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> dict[
         entry: [event._replace(name=wanted[event.name]) for event in found if event.name in wanted]
         for entry, found in events.items()
     }
+
+
+def _stretches(scan: Scan, section: Segments, label: str) -> list[Event]:
+    """The continuous parts of a recording within the crop. If none holds a segment, the first shows why."""
+    start, stop = section.crop or (0.0, None)
+    edges = np.clip(np.divide([0, *scan.breaks, scan.n_times], scan.sfreq), start, stop).tolist()
+    parts = [Event(first, last - first, label) for first, last in pairwise(edges)]
+    return [part for part in parts if part.duration > section.length - 0.5 / scan.sfreq] or parts[:1]
 
 
 def _reject_large(

@@ -62,9 +62,8 @@ def plan_recording(entry: Entry, scan: Scan, rows: Rows, cap: Cap, dataset: Data
     identity = steps | ({"checksum": source["simulate"]} if "simulate" in source else {})
     content_id = digest(identity, [(name, name in rows) for name in cap.names])
     recipe = steps | {"source": source, "stamps": scan.stamps, "rows": [rows.get(name) for name in cap.names]}
-    return Recording(
-        entry.name, entry.participant, entry.fields, sfreq, dataset.mains or scan.mains, recipe, content_id
-    )
+    mains = dataset.mains or scan.mains
+    return Recording(entry.name, entry.participant, entry.fields, sfreq, mains, recipe, content_id)
 
 
 def read_signal(recipe: dict[str, Any]) -> Signal:

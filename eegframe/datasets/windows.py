@@ -32,6 +32,10 @@ class Windows:
         """The first reason stands."""
         self.reason[which & self.kept] = reason
 
+    def keep_first(self, count: int | None) -> None:
+        self.onset, self.trial = self.onset[:count], self.trial[:count]
+        self.label, self.reason = self.label[:count], self.reason[:count]
+
 
 def tile(trials: Sequence[Event], section: Segments, recording: str) -> Windows:
     """Tile each trial, named by its label, for as long as it lasts and at least once. Exact repeats are merged."""
@@ -81,11 +85,6 @@ def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], section: 
 def _dropouts(scan: Scan, rows: list[int]) -> list[tuple[float, float]]:
     if not all(scan.traces[row].flat for row in rows):
         return []
-    edges = sorted(
-        (sample, step)
-        for row in rows
-        for run in scan.traces[row].flat
-        for sample, step in zip(run, (1, -1), strict=True)
-    )
-    times, steps = np.array(edges).T
+    runs = [run for row in rows for run in scan.traces[row].flat]
+    times, steps = np.array(sorted(edge for start, stop in runs for edge in ((start, 1), (stop, -1)))).T
     return [(times[at] / scan.sfreq, times[at + 1] / scan.sfreq) for at in np.flatnonzero(steps.cumsum() == len(rows))]
