@@ -56,7 +56,6 @@ PLAN_TABLES = {
             "train_selection": TEXT,  # score: the segments that the fit saw
             "n_train_participants": INTEGER,
             "n_train_segments": INTEGER,
-            "superseded": FLAG,  # embed: another task holds these segments and more
         }
     ),
     # What many tasks' settings refer to: a model, a montage, the list of a dataset's recordings.
@@ -195,3 +194,25 @@ RESULT_TABLES = {
 
 # Embeddings are large, so each task has a file of its own, which is never merged.
 EMBEDDINGS = pa.schema({"task_id": TEXT, "segment_id": TEXT, "vector": pa.list_(pa.float32())})
+
+# One row per task that ended. Of several receipts for one task, the one with the lowest `precedence` counts.
+RECEIPTS = pa.schema(
+    {
+        "task_id": TEXT,
+        "status": TEXT,  # done | failed
+        "precedence": INTEGER,  # the first success, else the last failure
+        "attempt": TEXT,  # the worker that ran it, which is part of its artifacts' names
+        "reason": TEXT,
+        "log": TEXT,  # relative to the store
+        "seconds": REAL,
+        "device": TEXT,
+        "threads": INTEGER,
+        "finished": pa.timestamp("us"),  # UTC
+        "versions": TEXT,  # JSON, by package
+        "tables": pa.list_(TEXT),  # those in which it has rows
+        "artifacts": pa.list_(pa.struct({"name": TEXT, "size": INTEGER, "modified": INTEGER, "crc32": INTEGER})),
+    }
+)
+
+# What a batch's folder may hold. On disk each has one more column, `source`: the name of that folder.
+BATCH_TABLES = {"receipts": RECEIPTS, **RESULT_TABLES}

@@ -1,0 +1,85 @@
+"""Finding the committed batches, and telling the intact from the damaged."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from eegframe.store.files import Seal, is_intact
+from eegframe.store.store import Store
+
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A folder with one Parquet part per table.
+
+    Attributes
+    ----------
+    seals
+        Its parts as they were written, by table.
+    damaged
+        The files that are no longer so.
+    """
+
+    folder: Path
+    seals: dict[str, Seal]
+    damaged: list[Path]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(sealed["size"] for sealed in self.seals.values())
+
+    def part(self, table: str) -> Path:
+        return self.folder / f"{table}.parquet"
+
+
+def names_in(folder: Path) -> set[str]:
+    """List a folder that may not exist, leaving out what file managers and NFS drop into it."""
+    try:
+        return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+    except FileNotFoundError:
+        return set()
+
+
+def batch_names(store: Store) -> set[str]:
+    """Name the batches that count.
+
+    A merge commits its batch before it retires the old ones, so the retired are listed first. A listing is not
+    atomic and could miss both sides of a merge, so it is repeated until nothing has left meanwhile.
+    """
+    retired, names = names_in(store.retired), names_in(store.batches)
+    while not names <= (again := names_in(store.batches)):
+        names = again
+    return again - retired
+
+
+def open_batch(store: Store, name: str, *, thorough: bool = False, remember: bool = False) -> Batch:
+    """Check a batch's parts, as `files.is_intact` does. Raises FileNotFoundError if it has been removed."""
+    folder = store.batches / name
+    try:
+        seals = {sealed["name"]: sealed for sealed in json.loads((folder / MANIFEST).read_bytes())}
+        parts = {folder / f"{table}.parquet": sealed for table, sealed in seals.items()}
+        damaged = [
+            path for path, sealed in parts.items() if not is_intact(path, sealed, thorough=thorough, remember=remember)
+        ]
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        seals, damaged = {}, [folder / MANIFEST]
+    if damaged and not folder.exists():
+        raise FileNotFoundError(folder)
+    return Batch(folder, seals, damaged)
+
+
+def open_batches(store: Store, *, thorough: bool = False, remember: bool = False) -> list[Batch]:
+    while True:
+        try:
+            return [
+                open_batch(store, name, thorough=thorough, remember=remember) for name in sorted(batch_names(store))
+            ]
+        except FileNotFoundError as error:
+            if Path(error.args[0]).name in names_in(store.batches):
+                raise

@@ -1,0 +1,133 @@
+"""Which worker is on which tasks, and whether it is still alive.
+
+Claims only save work. If two workers do run the same task, readers keep one of the two receipts.
+"""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from eegframe.identity import digest
+from eegframe.store.batches import names_in
+from eegframe.store.files import delete, unique_name
+from eegframe.store.store import Store
+
+# A worker that has not touched its file for this many seconds is dead. On its own host that shows at once.
+SILENCE_LIMIT = 120.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    path: Path
+    worker: str
+    log: str | None
+    task_ids: list[str]
+
+
+def _start_time(pid: int) -> float | None:
+    """Return when a living process started, in seconds after boot, which tells it from a later one with its id."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time() - psutil.boot_time()
+    except psutil.Error:
+        return None
+
+
+def is_alive(store: Store, worker: str) -> bool:
+    try:
+        with (store.workers / worker).open("rb") as file:  # opening makes NFS fetch the current time stamp
+            silence, process = time.time() - os.fstat(file.fileno()).st_mtime, json.load(file)
+    except (FileNotFoundError, ValueError):
+        return False
+    if silence > SILENCE_LIMIT:
+        return False
+    if process["host"] != socket.gethostname():
+        return True
+    started = _start_time(process["pid"])
+    return started is not None and abs(started - process["started"]) < 2
+
+
+def live_workers(store: Store) -> list[str]:
+    return [worker for worker in names_in(store.workers) if is_alive(store, worker)]
+
+
+def _read_claim(path: Path) -> Claim | None:
+    try:
+        return Claim(path, **json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except ValueError:  # torn by a power cut
+        return Claim(path, "unknown", None, [])
+
+
+def all_claims(store: Store) -> Iterator[Claim]:
+    for shelf in names_in(store.claims):
+        paths = (store.claims / shelf / name for name in names_in(store.claims / shelf))
+        yield from filter(None, map(_read_claim, paths))
+
+
+class Claimant:
+    """One worker's presence in a store, and its claims."""
+
+    def __init__(self, store: Store, log: str | None = None) -> None:
+        self.store, self.log, self.name = store, log, unique_name()
+        self._path = store.workers / self.name
+        self._own: set[Path] = set()
+        process = {"host": socket.gethostname(), "pid": os.getpid(), "started": _start_time(os.getpid())}
+        self._process = json.dumps(process)
+        self.beat()
+
+    def beat(self) -> None:
+        try:
+            os.utime(self._path)
+        except FileNotFoundError:
+            self.store.write_text(self._path, self._process)
+
+    def _shelf(self, topic: str) -> Path:
+        # Claims on one topic lie together, so that a worker reads few of them however many workers there are.
+        return self.store.claims / digest(topic)[:2]
+
+    def held_by_others(self, topic: str) -> set[str]:
+        """Return what living workers hold near a topic, and drop the claims of dead ones."""
+        held: set[str] = set()
+        shelf = self._shelf(topic)
+        paths = {shelf / name for name in names_in(shelf)} - self._own
+        for claim in filter(None, map(_read_claim, paths)):
+            if is_alive(self.store, claim.worker):
+                held.update(claim.task_ids)
+            elif _read_claim(claim.path) == claim:  # unless someone has taken it over meanwhile
+                delete(claim.path)
+        return held
+
+    def claim(self, topic: str, task_ids: list[str]) -> Path | None:
+        """Claim tasks, unless another worker has just claimed the first of them."""
+        path = self._shelf(topic) / task_ids[0]
+        path.parent.mkdir(exist_ok=True)
+        draft = self.store.staging / unique_name()
+        try:
+            draft.write_text(json.dumps({"worker": self.name, "log": self.log, "task_ids": task_ids}))
+            path.hardlink_to(draft)  # atomic and exclusive, on NFS too
+        except FileExistsError:
+            return None
+        except PermissionError:  # exFAT and some network drives have no links, and may then run a task twice
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self._own.add(path)
+        return path
+
+    def release(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        self._own.discard(path)
+
+    def leave(self, *, release: bool = True) -> None:
+        """Stop being a worker. Claims that are not released show as work cut off."""
+        for path in list(self._own) if release else ():
+            self.release(path)
+        self._path.unlink(missing_ok=True)

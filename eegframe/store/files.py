@@ -1,0 +1,100 @@
+"""Writing files so that a reader never sees half of one, and telling later whether they are intact."""
+
+import errno
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypedDict
+
+from eegframe.errors import InputError
+
+
+class Seal(TypedDict):
+    """A file as it was written. `modified` is in nanoseconds."""
+
+    name: str
+    size: int
+    modified: int
+    crc32: int
+
+
+def unique_name() -> str:
+    return secrets.token_hex(8)
+
+
+def seal(path: Path, name: str) -> Seal:
+    status = path.stat()
+    return Seal(name=name, size=status.st_size, modified=status.st_mtime_ns, crc32=_crc32(path))
+
+
+def is_intact(path: Path, sealed: Seal, *, thorough: bool = False, remember: bool = False) -> bool:
+    """Compare a file with its seal. Unless `thorough`, it is read only if its time has changed, as after a copy.
+
+    With `remember`, a file found intact gets its old time back, so that it is not read again.
+    """
+    try:
+        status = path.stat()
+        if status.st_size != sealed["size"]:
+            return False
+        if status.st_mtime_ns == sealed["modified"] and not thorough:
+            return True
+        if _crc32(path) != sealed["crc32"]:
+            return False
+    except FileNotFoundError:
+        return False
+    if remember:
+        with suppress(OSError):  # only its owner may
+            os.utime(path, ns=(status.st_atime_ns, sealed["modified"]))
+    return True
+
+
+def _crc32(path: Path) -> int:
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+@contextmanager
+def staged(staging: Path, target: Path) -> Iterator[Path]:
+    """Give a path in `staging` to make a file or folder at, and rename that to `target` if the block succeeds."""
+    draft = staging / unique_name()
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        delete(draft)
+
+
+def delete(path: Path) -> None:
+    """Delete a file or folder that another process may be deleting too."""
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def is_disk_full(error: BaseException, folder: Path) -> bool:
+    # NumPy and PyTorch report a short write without its errno, so look at the disk as well.
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or shutil.disk_usage(folder).free < 1 << 16
+
+
+@contextmanager
+def writing_to(store: Path) -> Iterator[None]:
+    """Turn the file system's refusals into errors that say what to do."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(
+                f"The disk or quota that holds {store} is full. The store is unharmed: make room (`eegframe clean` "
+                "may help) or move the store, and run the command again."
+            ) from error
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST):
+            raise InputError(f"Cannot write to the store {store}: {error}. Choose another with --store.") from error
+        raise

@@ -1,0 +1,178 @@
+-- Summaries that the bundled queries share. They average over participants and seeds, never over another axis.
+
+-- The cells of `probe` and `train`. `swept_rate` is the learning rate where a grid compares several, else null:
+-- a tuned rate may differ between splits, which are still repeats of one condition.
+CREATE OR REPLACE VIEW stored.rated_cells AS
+SELECT *, if(min(learning_rate) OVER tuning < max(learning_rate) OVER tuning, learning_rate, NULL) AS swept_rate
+FROM cells
+WHERE measure <> 'similarity'
+WINDOW tuning AS (PARTITION BY study, grid, dataset, model, train_montage, missing, control, split_seed);
+
+-- One row is one metric of one condition: the mean over participants (if each has a model), then over seeds.
+-- A condition without a result has a row too, with its status and reason.
+CREATE OR REPLACE VIEW mean_scores AS
+WITH measured AS MATERIALIZED (SELECT DISTINCT study, grid, dataset, task_id, level, metric, value FROM scores),
+repeats AS (
+    SELECT
+        study, grid, measure, dataset, model, pooling, train_montage, test_montage, missing, evaluation,
+        n_participants, n_segments, sampling, control, augmentation, swept_rate AS learning_rate, level, metric,
+        train_channels, test_channels, split_seed, seed,
+        avg(value) AS value,
+        avg(n_train_participants) AS n_train_participants,
+        avg(n_train_segments) AS n_train_segments,
+        bool_or(status IN ('pending', 'running')) AS waiting,
+        bool_or(status IN ('failed', 'blocked')) AS failed,
+        bool_and(status = 'skipped') AS skipped,
+        min(reason) AS reason
+    FROM stored.rated_cells
+    JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM measured) USING (study, grid, dataset)
+    LEFT JOIN measured USING (study, grid, dataset, task_id, level, metric)
+    GROUP BY ALL
+)
+SELECT
+    study, grid, measure, dataset, model, pooling, train_montage, test_montage, missing, evaluation,
+    n_participants, n_segments, sampling, control, augmentation, learning_rate, level, metric,
+    train_channels, test_channels,
+    CASE metric WHEN 'auroc' THEN 0.5 WHEN 'balanced_accuracy' THEN 1 / n_classes END AS chance,
+    avg(n_train_participants) FILTER (value IS NOT NULL) AS n_train_participants,
+    avg(n_train_segments) FILTER (value IS NOT NULL) AS n_train_segments,
+    avg(value) AS mean,
+    stddev_samp(value) / sqrt(count(value)) AS standard_error,
+    count(value) AS n_seeds,
+    CASE
+        WHEN count(value) > 0 THEN if(bool_or(waiting OR failed), 'partial', 'done')
+        WHEN bool_or(failed) THEN 'failed'
+        WHEN bool_or(waiting) THEN 'pending'
+        WHEN bool_and(skipped) THEN 'skipped'
+        ELSE 'undefined'
+    END AS status,
+    min(reason) AS reason
+FROM repeats
+JOIN (SELECT study, dataset, len(classes) AS n_classes FROM datasets) USING (study, dataset)
+GROUP BY ALL;
+
+-- One row is one metric of one similarity cell: the mean over participants in each slot, then over the slots.
+CREATE OR REPLACE VIEW mean_similarities AS
+WITH labelling AS (
+    SELECT study, dataset, max(n_labels) > 1 AS slots_have_labels
+    FROM (SELECT study, dataset, participant, count(DISTINCT label) AS n_labels FROM segments GROUP BY ALL)
+    GROUP BY ALL
+),
+slots AS (
+    SELECT
+        study, grid, dataset, model, pooling, missing, montage, n_channels, metric,
+        slot, if(slots_have_labels, label, NULL) AS slot_label, avg(value) AS value
+    FROM similarities JOIN labelling USING (study, dataset)
+    GROUP BY ALL
+)
+SELECT
+    study, grid, dataset, model, pooling, missing, montage, n_channels, metric,
+    avg(value) AS mean, stddev_samp(value) AS deviation, count(value) AS n_slots
+FROM slots
+GROUP BY ALL;
+
+-- One row is a montage on a curve against channel count. A `sample` or `random` family is a curve, the montages
+-- declared one by one make another, and `full` ends each.
+CREATE OR REPLACE VIEW montage_curves AS
+WITH reduced AS (
+    SELECT study, dataset, montage, if(kind IN ('sample', 'random'), montage_family, '(named montages)') AS family
+    FROM montages
+    WHERE kind NOT IN ('full', 'drop_regions')
+)
+SELECT study, dataset, family, montage FROM reduced
+UNION
+SELECT study, dataset, family, 'full' FROM reduced;
+
+-- One row is one metric of a pair of cells that are equal in every axis but the contrasted one and the learning
+-- rate. The contrast is 'augmentation', 'sampling', 'pretraining' or 'preprocessing'. A cell's baseline is sought
+-- in its own grid, and else in the study's other grids. Finding two is an error.
+CREATE OR REPLACE MACRO paired_scores(contrast) AS TABLE
+WITH model_pairs AS (
+    SELECT this.study, this.model, other.model AS baseline_model
+    FROM models AS this
+    JOIN models AS other
+        ON this.study = other.study AND this.architecture = other.architecture
+        AND this.size IS NOT DISTINCT FROM other.size,
+    LATERAL (
+        SELECT (this.sfreq, this.highpass, this.lowpass, this.notch)
+            IS NOT DISTINCT FROM (other.sfreq, other.highpass, other.lowpass, other.notch) AS same_input
+    )
+    WHERE CASE contrast
+        WHEN 'pretraining' THEN same_input AND this.weights IN ('pretrained', 'file') AND other.weights = 'random'
+        -- The baseline is the model that is named after its architecture, or else the first by name.
+        WHEN 'preprocessing' THEN NOT same_input AND this.weights = other.weights
+            AND this.sha256 IS NOT DISTINCT FROM other.sha256
+            AND (other.model <> other.architecture, other.model) < (this.model <> this.architecture, this.model)
+        WHEN 'augmentation' THEN this.model = other.model
+        WHEN 'sampling' THEN this.model = other.model
+        ELSE error('The contrast must be augmentation, sampling, pretraining or preprocessing.')
+    END
+),
+planned AS MATERIALIZED (
+    SELECT *, (
+        study, measure, dataset, pooling, train_montage, test_montage, missing, evaluation, n_participants,
+        n_segments, control, split_seed, seed, participant,
+        if(contrast = 'sampling', NULL, sampling), if(contrast = 'augmentation', NULL, augmentation)
+    ) AS shared_axes
+    FROM stored.rated_cells
+    WHERE status <> 'skipped'
+),
+candidates AS (
+    SELECT cell.*, pair.baseline_model, baseline.grid AS baseline_grid, baseline.task_id AS baseline_task
+    FROM planned AS cell
+    JOIN model_pairs AS pair ON pair.study = cell.study AND pair.model = cell.model
+    JOIN planned AS baseline
+        ON baseline.shared_axes IS NOT DISTINCT FROM cell.shared_axes AND baseline.model = pair.baseline_model
+    WHERE CASE contrast
+        WHEN 'augmentation' THEN cell.augmentation <> 'none' AND baseline.augmentation = 'none'
+        WHEN 'sampling' THEN cell.sampling = 'contiguous' AND baseline.sampling = 'uniform'
+        ELSE true
+    END
+    QUALIFY rank() OVER (
+        PARTITION BY cell.study, cell.grid, cell.model, pair.baseline_model, cell.task_id
+        ORDER BY baseline.grid <> cell.grid
+    ) = 1
+),
+pairs AS (
+    SELECT
+        study, grid, measure, dataset, model, baseline_model, pooling, train_montage, test_montage, missing,
+        evaluation, n_participants, n_segments, sampling, control, augmentation, swept_rate AS learning_rate,
+        split_seed, seed, participant, task_id,
+        if(
+            count(DISTINCT baseline_task) = 1,
+            min(baseline_task),
+            error(
+                'The ' || contrast || ' pairing is ambiguous: a cell of model ' || min(model) || ' in grid '
+                || min(grid) || ' has ' || count(DISTINCT baseline_task) || ' baselines, in '
+                || string_agg(DISTINCT baseline_grid, ', ' ORDER BY baseline_grid)
+                || '. Give the baseline one learning rate, or tune it, and put it in the same grid.'
+            )
+        ) AS baseline_task,
+        min(baseline_grid) AS baseline_grid
+    FROM candidates
+    GROUP BY ALL
+),
+measured AS MATERIALIZED (SELECT DISTINCT task_id, level, metric, value FROM scores WHERE value IS NOT NULL)
+SELECT
+    pairs.* EXCLUDE (participant, task_id, baseline_task, baseline_grid), own.level, own.metric,
+    avg(own.value) AS score,
+    avg(baseline.value) AS baseline_score,
+    avg(own.value - baseline.value) AS difference,
+    min(baseline_grid) AS baseline_grid
+FROM pairs
+JOIN measured AS own ON own.task_id = pairs.task_id
+JOIN measured AS baseline
+    ON baseline.task_id = pairs.baseline_task AND baseline.level = own.level AND baseline.metric = own.metric
+GROUP BY ALL;
+
+-- One row is the mean over seeds of one side of those pairs: 'baseline', 'contrasted' or 'difference'.
+CREATE OR REPLACE MACRO mean_differences(contrast) AS TABLE
+SELECT
+    * EXCLUDE (split_seed, seed, baseline_grid, value),
+    avg(value) AS mean,
+    stddev_samp(value) / sqrt(count(value)) AS standard_error,
+    count(value) AS n_seeds,
+    string_agg(DISTINCT baseline_grid, ', ' ORDER BY baseline_grid) AS baseline_grid
+FROM paired_scores(contrast)
+UNPIVOT (value FOR side IN (baseline_score AS baseline, score AS contrasted, difference))
+GROUP BY ALL;
