@@ -1,0 +1,124 @@
+"""`eegframe clean`: the only code that deletes results."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from eegframe.errors import InputError
+from eegframe.store.batches import Batch, batch_names, names_in, open_batches
+from eegframe.store.claims import all_claims, live_workers
+from eegframe.store.files import delete, writing_to
+from eegframe.store.ledger import Ledger
+from eegframe.store.merging import bundles, delete_retired, rewrite, verified
+from eegframe.store.parts import read_part
+from eegframe.store.store import Store
+
+_DRAFT_SECONDS = 600  # a younger draft may be a plan that is being written
+
+
+@dataclass(frozen=True, repr=False)
+class Cleaning:
+    """What cleaning a store would do.
+
+    Attributes
+    ----------
+    unused
+        The ids of the ended tasks that no current plan has.
+    files
+        Their artifacts, and what killed workers and earlier plans have left behind.
+    retired
+        Batches that have been merged into others.
+    bundles
+        The batches to rewrite, each bundle as one.
+    """
+
+    store: Store
+    unused: frozenset[str]
+    files: list[Path]
+    retired: list[Path]
+    n_bytes: int
+    bundles: list[list[Batch]]
+
+    @property
+    def empty(self) -> bool:
+        return not (self.unused or self.files or self.retired or self.bundles)
+
+    def __repr__(self) -> str:
+        merged = [bundle for bundle in self.bundles if len(bundle) > 1]
+        n_files = len(self.files) + len(self.retired)
+        lines = {
+            f"Results of tasks that no current plan uses, to delete: {len(self.unused):,}": self.unused,
+            f"Unused files and folders to delete: {n_files:,} ({self.n_bytes / 1e6:,.1f} MB)": n_files,
+            f"Small batches to merge: {sum(map(len, merged)):,} into {len(merged):,}": merged,
+        }
+        return "\n".join(line for line, applies in lines.items() if applies) or "Nothing to clean."
+
+    def apply(self) -> None:
+        """Delete what was shown, except what a plan has come to need since, and merge."""
+        with writing_to(self.store.root):
+            self.store.make_folders()
+            now = plan_cleaning(self.store)
+            unused = now.unused & self.unused
+            # Files first, since on a full disk nothing can be rewritten. Should a later plan want a task whose
+            # receipt outlived its artifacts, `execute` sees that they are missing.
+            for path in set(now.files) & set(self.files):
+                delete(path)
+            delete_retired(self.store, 0)
+            for bundle in now.bundles:
+                rewrite(self.store, verified(self.store, bundle), lambda task_id, _: task_id not in unused)
+            delete_retired(self.store, 0)
+
+
+def plan_cleaning(store: Store) -> Cleaning:
+    started = time.time()
+    _refuse_beside_workers(store)
+    plans = store.plans()
+    planned = {task_id for plan in plans for task_id in plan.read("tasks", ["task_id"])["task_id"].to_pylist()}
+    batches = open_batches(store)
+    if damaged := [path for batch in batches for path in batch.damaged]:
+        raise InputError(f"{damaged[0]} is damaged. Run `eegframe execute`, which repairs the store, before cleaning.")
+    ledger = Ledger(store, batches)
+    unused = frozenset(ledger.done.keys() | ledger.failed.keys()) - planned
+    # Every receipt of a planned task keeps its files, also one that does not count until the other is lost.
+    kept, stale = set(), set()
+    for batch in batches:
+        receipts = read_part(batch, "receipts", columns=["task_id", "attempt"]).to_pydict()
+        kept |= {f"{task}.{attempt}" for task, attempt in zip(*receipts.values(), strict=True) if task in planned}
+        stale |= {batch.name} if unused.intersection(receipts["task_id"]) else set()
+
+    def is_kept(path: Path) -> bool:
+        return ".".join(path.name.split(".")[:2]) in kept
+
+    needed_logs = {Path(log).name for log in ledger.rows("receipts", ledger.failed.keys() & planned)["log"].to_pylist()}
+    unfinished = planned - ledger.done.keys()
+    drafts = [*_children(store.staging), *set(store.plan_folders.glob("*/")) - {plan.folder for plan in plans}]
+    files = [
+        *(path for shelf in _children(store.artifacts) for path in _children(shelf) if not is_kept(path)),
+        *(path for path in store.logs.glob("*.log") if path.name not in needed_logs),
+        *(path for path in _children(store.states) if path.name.partition(".")[0] not in unfinished),
+        *(claim.path for claim in all_claims(store) if unfinished.isdisjoint(claim.task_ids)),
+        *(path for path in drafts if started - path.stat().st_mtime > _DRAFT_SECONDS),
+        *_children(store.workers),
+        *_children(store.damaged),
+    ]
+    retired = [store.batches / name for name in names_in(store.retired)]
+    _refuse_beside_workers(store)
+    if batch_names(store) != {batch.name for batch in batches}:
+        return plan_cleaning(store)  # a worker came and went meanwhile
+    rewritten = [bundle for bundle in bundles(batches) if len(bundle) > 1 or bundle[0].name in stale]
+    return Cleaning(store, unused, files, retired, sum(map(_size, files + retired)), rewritten)
+
+
+def _refuse_beside_workers(store: Store) -> None:
+    if live_workers(store):
+        raise InputError(
+            f"An executor is at work in {store.root}. Clean when it has ended; it merges small batches by itself."
+        )
+
+
+def _children(folder: Path) -> list[Path]:
+    return [folder / name for name in names_in(folder)]
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())

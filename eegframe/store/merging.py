@@ -1,0 +1,83 @@
+"""Replacing batches by new ones: to keep their number low, or to leave some tasks out.
+
+The new batch is committed first and the old are retired after. In between, a task has two equal receipts, of which
+readers keep one, so a merge may be killed at any moment.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from eegframe.store.batches import Batch, batch_names, names_in, open_batch, open_batches
+from eegframe.store.claims import Claimant
+from eegframe.store.files import delete, unique_name
+from eegframe.store.ledger import Ledger
+from eegframe.store.parts import commit_batch
+from eegframe.store.schema import BATCH_TABLES
+from eegframe.store.store import Store
+
+MERGED_BYTES = 16 << 20  # bounds the memory and time of one merge
+_MOST_SMALL_BATCHES = 48
+_LEFT_UNMERGED = 16  # the largest, so that a row is rewritten only a few times
+RETIREMENT_SECONDS = 600.0  # for readers that listed a batch before it was merged
+
+
+def rewrite(store: Store, batches: list[Batch], keep: Callable[[str, str], bool] = lambda *_: True) -> None:
+    """Replace batches by one that holds the tasks for which `keep(task_id, attempt)` is true."""
+    ledger = Ledger(store, batches)
+    if kept := [task for task, entry in (ledger.done | ledger.failed).items() if keep(task, entry.attempt)]:
+        commit_batch(store, {table: ledger.rows(table, kept) for table in BATCH_TABLES}, durable=True)
+    for batch in batches:
+        (store.retired / batch.name).touch()
+
+
+def bundles(batches: list[Batch]) -> list[list[Batch]]:
+    """Put batches together, smallest first, in bundles that can be merged at once."""
+    packed: list[list[Batch]] = []
+    room = 0
+    for batch in sorted(batches, key=lambda batch: batch.n_bytes):
+        if batch.n_bytes > room:
+            packed.append([])
+            room = MERGED_BYTES
+        packed[-1].append(batch)
+        room -= batch.n_bytes
+    return packed
+
+
+def merge_small_batches(store: Store, claimant: Claimant) -> None:
+    """Take one bounded step towards fewer batches, if there are many and no other worker is at it."""
+    delete_retired(store, RETIREMENT_SECONDS)
+    if len(batch_names(store)) <= _MOST_SMALL_BATCHES or "merge" in claimant.held_by_others("merge"):
+        return
+    if (claim := claimant.claim("merge", ["merge"])) is None:
+        return
+    try:
+        small = [batch for batch in open_batches(store) if not batch.damaged and batch.n_bytes < MERGED_BYTES / 2]
+        if len(small) > _MOST_SMALL_BATCHES:
+            bundle = bundles(sorted(small, key=lambda batch: batch.n_bytes)[:-_LEFT_UNMERGED])[0]
+            rewrite(store, verified(store, bundle))
+    finally:
+        claimant.release(claim)
+
+
+def verified(store: Store, batches: list[Batch]) -> list[Batch]:
+    """Leave out batches whose bytes have changed, so that a merge never seals damage in."""
+    checked = [open_batch(store, batch.name, thorough=True) for batch in batches]
+    for batch in checked:
+        for path in batch.damaged:
+            with suppress(FileNotFoundError):
+                os.utime(path)  # from now on the quick check reads it too
+    return [batch for batch in checked if not batch.damaged]
+
+
+def delete_retired(store: Store, seconds: float) -> None:
+    """Delete the batches that were retired at least so long ago."""
+    for name in names_in(store.retired):
+        marker, discarded = store.retired / name, store.staging / unique_name()
+        with suppress(FileNotFoundError):  # another worker was quicker
+            if not seconds or time.time() - marker.stat().st_mtime >= seconds:
+                with suppress(FileNotFoundError):
+                    (store.batches / name).rename(discarded)  # whole or not at all, or it would look damaged
+                delete(discarded)
+                marker.unlink()

@@ -1,0 +1,57 @@
+"""Finding damaged results and withdrawing their receipts, so that they are computed again."""
+
+import logging
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from eegframe.errors import listing
+from eegframe.store.batches import Batch, open_batches
+from eegframe.store.files import is_intact
+from eegframe.store.ledger import Ledger
+from eegframe.store.merging import rewrite
+from eegframe.store.parts import read_part
+from eegframe.store.store import Store
+
+
+def repair(store: Store, task_ids: Container[str]) -> Ledger:
+    """Check every batch and these tasks' artifacts, name what is damaged, and return the ledger of the rest."""
+    damaged = []
+    for batch in open_batches(store, remember=True):
+        damaged += batch.damaged
+        with suppress(FileNotFoundError):  # another executor is repairing or merging it
+            if batch.damaged:
+                _set_aside(store, batch)
+            else:
+                damaged += _withdraw_damaged_artifacts(store, batch, task_ids)
+    if damaged:
+        logging.getLogger("eegframe").warning(
+            "Damaged or missing, and to be computed again: %s.", listing(dict.fromkeys(damaged), limit=5)
+        )
+    return Ledger(store)
+
+
+def _set_aside(store: Store, batch: Batch) -> None:
+    """Move a damaged batch out of the way, after saving the tasks that have no rows in its damaged parts."""
+    lost = {path.stem for path in batch.damaged}
+    if lost.isdisjoint({"manifest", "receipts"}):
+        receipts = read_part(batch, "receipts", columns=["task_id", "tables"]).to_pylist()
+        saved = {receipt["task_id"] for receipt in receipts if lost.isdisjoint(receipt["tables"])}
+        readable = replace(batch, seals={table: seal for table, seal in batch.seals.items() if table not in lost})
+        rewrite(store, [readable], lambda task_id, _: task_id in saved)
+    batch.folder.rename(store.damaged / batch.name)
+
+
+def _withdraw_damaged_artifacts(store: Store, batch: Batch, task_ids: Container[str]) -> list[Path]:
+    receipts = read_part(batch, "receipts", columns=["task_id", "attempt", "artifacts"]).to_pydict()
+    damaged = {
+        path: task_id
+        for task_id, attempt, seals in zip(*receipts.values(), strict=True)
+        if task_id in task_ids
+        for sealed in seals
+        if not is_intact(path := store.artifact_path(task_id, attempt, sealed["name"]), sealed, remember=True)
+    }
+    if lost := set(damaged.values()):
+        rewrite(store, [batch], lambda task_id, _: task_id not in lost)
+    return list(damaged)
