@@ -14,6 +14,7 @@ from eegframe.measures.metrics import auroc
 from eegframe.measures.probe import Probe, ProbeJob, apply_probes, fit_probes
 
 N_SPLITS = 10
+SEGMENTS_PER_RECORDING = 50
 # Segments, features, how many of its independent splits the loop is timed on, and rounds.
 CASES = {"small": (200, 8_000, N_SPLITS, 3), "large": (1_000, 102_400, 1, 2)}
 
@@ -39,7 +40,10 @@ def with_scikit_learn(features: np.ndarray, labels: np.ndarray, splits: list[lis
 
 
 def with_eegframe(features: np.ndarray, labels: np.ndarray, splits: list[list[np.ndarray]]) -> list[float | None]:
-    blocks, tests = Blocks.of(features), [test for _, _, test in splits]
+    recordings = np.split(features, len(features) // SEGMENTS_PER_RECORDING)
+    sizes = [len(recording) for recording in recordings]
+    blocks = Blocks(sizes, features.shape[1:], lambda recording, rows: recordings[recording][rows])
+    tests = [test for _, _, test in splits]
     jobs = [ProbeJob(train, labels[train], validation, labels[validation], C_VALUES) for train, validation, _ in splits]
     probes = [probe for probe in fit_probes(blocks, jobs, n_classes=2) if isinstance(probe, Probe)]
     return [auroc(labels[test], found) for test, found in zip(tests, apply_probes(blocks, probes, tests), strict=True)]

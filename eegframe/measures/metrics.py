@@ -23,8 +23,8 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     """
     gaps = logits.astype(np.float64) - logits.max(-1, keepdims=True)
     excess = np.maximum(_DEEPEST_EXACT_LOGIT - gaps, 0)
-    odds = np.exp(np.maximum(gaps, _DEEPEST_EXACT_LOGIT) - np.log1p(excess))
-    return odds / odds.sum(-1, keepdims=True)
+    masses = np.exp(np.maximum(gaps, _DEEPEST_EXACT_LOGIT) - np.log1p(excess))
+    return masses / masses.sum(-1, keepdims=True)
 
 
 def decide(probabilities: np.ndarray) -> np.ndarray:
@@ -35,22 +35,23 @@ def decide(probabilities: np.ndarray) -> np.ndarray:
     return (leaders.cumsum(1) > turn[:, None]).argmax(1)
 
 
-def auroc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
-    """Return the mean one-against-rest AUROC of the classes in `labels`, or None if there are not two.
+def odds(probabilities: np.ndarray) -> np.ndarray:
+    """Return p / (sum of the other classes' p), (n, n_classes). It ranks as p does, even where p has rounded to 1."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return probabilities / (probabilities @ (1 - np.eye(probabilities.shape[1])))
 
-    Rows are ranked by odds, p / (sum of the other classes' p), which still differ where p has rounded to 1.
-    """
+
+def auroc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
+    """Return the mean one-against-rest AUROC of the classes in `labels`, or None if there are not two."""
     present = np.flatnonzero(np.bincount(labels))
     if len(present) < 2:
         return None
-    n_classes = probabilities.shape[1]
-    if n_classes == 2:
+    if probabilities.shape[1] == 2:
         present = present[1:]  # both classes have the same curve
-    with np.errstate(divide="ignore", over="ignore"):
-        odds = probabilities / (probabilities @ (1 - np.eye(n_classes)))
+    ranked = odds(probabilities)
     areas = []
     for label in present:
-        positives, negatives = odds[labels == label, label], np.sort(odds[labels != label, label])
+        positives, negatives = ranked[labels == label, label], np.sort(ranked[labels != label, label])
         twice_beaten = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
         areas.append(int(twice_beaten.sum()) / (2 * len(positives) * len(negatives)))
     return sum(areas) / len(areas)
@@ -59,7 +60,18 @@ def auroc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
 def score(
     labels: np.ndarray, probabilities: np.ndarray, groups: Mapping[str, np.ndarray]
 ) -> list[tuple[str, str, float | None]]:
-    """Score segments, and each grouping of them: accuracy by the group's vote, AUROC by its mean probability.
+    """Return (level, metric, value) for each level of `scored_units` and each of `METRICS`; None where undefined."""
+    return [
+        (level, metric, value)
+        for level, (rows, means, credit) in scored_units(labels, probabilities, groups).items()
+        for metric, value in zip(METRICS, _metrics(labels[rows], means, credit), strict=True)
+    ]
+
+
+def scored_units(
+    labels: np.ndarray, probabilities: np.ndarray, groups: Mapping[str, np.ndarray]
+) -> dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Return what is scored at the level `segment` and at each level above it.
 
     Parameters
     ----------
@@ -71,25 +83,26 @@ def score(
 
     Returns
     -------
-    (level, metric, value) for each level and each of `METRICS`. The value is None where it is undefined.
+    For each level, of each of its units: the first segment (n_units,), the mean probability (n_units, n_classes),
+    and how far the vote is right (n_units,), from 0 to 1.
     """
     if not np.isfinite(probabilities).all():
         raise ValueError("The model's probabilities are not all finite, so they cannot be scored.")
     probabilities = probabilities.astype(np.float64, copy=False)
     votes = _shares(_leaders(probabilities))
-    values = {"segment": _metrics(labels, probabilities, votes)}
+    segments = np.arange(len(labels))
+    units = {"segment": (segments, probabilities, votes[segments, labels])}
     for level, ids in groups.items():
         _, first, group, sizes = np.unique(ids, return_index=True, return_inverse=True, return_counts=True)
         if np.array_equal(labels[first][group], labels):
             means = _totals(probabilities, group) / sizes[:, None]
             most_voted = _leaders(_totals(votes, group))
-            values[level] = _metrics(labels[first], means, _shares(_leaders(np.where(most_voted, means, 0))))
-    return [(level, *pair) for level, found in values.items() for pair in zip(METRICS, found, strict=True)]
+            decisions = _shares(_leaders(np.where(most_voted, means, 0)))
+            units[level] = (first, means, decisions[np.arange(len(first)), labels[first]])
+    return units
 
 
-def _metrics(labels: np.ndarray, probabilities: np.ndarray, decisions: np.ndarray) -> tuple[float | None, ...]:
-    """Return `METRICS`. Each row of `decisions` (n, n_classes) divides 1 between the classes decided on."""
-    credit = decisions[np.arange(len(labels)), labels]
+def _metrics(labels: np.ndarray, probabilities: np.ndarray, credit: np.ndarray) -> tuple[float | None, ...]:
     counts = np.bincount(labels)
     recalls = np.bincount(labels, credit)[counts > 0] / counts[counts > 0]
     return (

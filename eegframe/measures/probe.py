@@ -13,14 +13,13 @@ from eegframe.errors import InputError
 from eegframe.measures import logistic
 from eegframe.measures.blocks import Blocks
 from eegframe.measures.components import Components, ProbeJob, job_components
-from eegframe.measures.gram import Standardizer, as_tensor
+from eegframe.measures.gram import Standardizer, as_tensor, mix_rows, project_rows
 from eegframe.measures.metrics import auroc, softmax
 
 __all__ = ["Probe", "ProbeJob", "apply_probes", "fit_probes"]
 
 # The solver reads its batch hundreds of times, so on a CPU it should stay in the cache.
 _BATCH_BYTES = {"cpu": 2**23, "cuda": 2**30}
-_TILE_VALUES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +55,7 @@ class Probe:
         return cls(*(array if array.ndim else array.item() for array in arrays))
 
 
+@torch.inference_mode()
 def fit_probes(
     features: Blocks, jobs: Sequence[ProbeJob], n_classes: int, device: str = "cpu"
 ) -> list[Probe | Exception]:
@@ -82,20 +82,17 @@ def fit_probes(
             else:
                 choices[key] = _choose(jobs[key], components, coefficients, n_classes)
 
-    mixtures = {key: (jobs[key].train, choice.mixture) for key, choice in choices.items() if choice.in_sample_space}
-    mixed = _mix_rows(features, mixtures, device)
+    mixtures = {key: choice.mixture for key, choice in choices.items() if choice.in_sample_space}
+    sums = mix_rows(features, [jobs[key].train for key in mixtures], list(mixtures.values()), device)
+    mixed = dict(zip(mixtures, sums, strict=True))
     for key, choice in choices.items():
-        outcomes[key] = choice.probe(mixed.pop(key, choice.mixture), n_classes)
+        outcomes[key] = choice.probe(mixed.get(key, choice.mixture), n_classes)
     return [outcomes[key] for key in range(len(jobs))]
 
 
 def apply_probes(features: Blocks, probes: Sequence[Probe], rows: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Return each probe's float64 probabilities (n_rows, n_classes) of its ascending rows, reading each block once."""
-    weights = [as_tensor(probe.weights, "cpu") for probe in probes]
-    decisions = [np.empty((len(wanted), len(probe.weights))) for probe, wanted in zip(probes, rows, strict=True)]
-    for tile, shares in _tiles(features, dict(enumerate(rows)), "cpu"):
-        for key, place, within in shares:
-            decisions[key][place] = (tile[within] @ weights[key].T).numpy()
+    decisions = project_rows(features, rows, [probe.weights for probe in probes])
     return [
         _probabilities(values + probe.intercept, probe.classes, probe.n_classes)
         for probe, values in zip(probes, decisions, strict=True)
@@ -202,36 +199,3 @@ def _probabilities(decisions: np.ndarray, classes: np.ndarray, n_classes: int) -
     probabilities = np.zeros((*decisions.shape[:-1], n_classes))
     probabilities[..., classes] = softmax(logits)
     return probabilities
-
-
-def _mix_rows(features: Blocks, mixtures: dict[int, tuple[np.ndarray, Tensor]], device: str) -> dict[int, Tensor]:
-    """Return `mixture @ features[rows]` for each (rows, mixture (n_outputs, n_rows)), reading each block once."""
-    sums = {key: mixture.new_zeros(len(mixture), *features.row_shape) for key, (_, mixture) in mixtures.items()}
-    for tile, shares in _tiles(features, {key: rows for key, (rows, _) in mixtures.items()}, device):
-        for key, place, within in shares:
-            sums[key].addmm_(mixtures[key][1][:, place], tile[within])
-    return sums
-
-
-def _tiles(
-    features: Blocks, rows: dict[int, np.ndarray], device: str
-) -> Iterator[tuple[Tensor, list[tuple[int, slice, Tensor]]]]:
-    """Yield the union of all `rows` in float64 tiles, each with (key, place among its rows, place in the tile)."""
-    union = np.unique(np.concatenate([np.empty(0, np.int64), *rows.values()]))
-    places = {key: union.searchsorted(wanted) for key, wanted in rows.items()}
-    height = max(1, _TILE_VALUES // features.row_shape[0])
-    for block, values in features.stream(union):
-        touching = {
-            key: own for key, own in places.items() if len(own) and own[0] < block.stop and own[-1] >= block.start
-        }
-        for start in range(block.start, block.stop, height):
-            tile = as_tensor(values[start - block.start :][:height], device).double()
-            spans = {key: slice(*own.searchsorted([start, start + len(tile)])) for key, own in touching.items()}
-            yield (
-                tile,
-                [
-                    (key, span, as_tensor(places[key][span] - start, device))
-                    for key, span in spans.items()
-                    if span.start < span.stop
-                ],
-            )
