@@ -14,3 +14,11 @@ def real_data():
     if not os.environ.get("EEGFRAME_TEST_DATA"):
         pytest.skip("set EEGFRAME_TEST_DATA to the folder of public recordings")
     return Path(os.environ["EEGFRAME_TEST_DATA"]).resolve()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")

@@ -32,9 +32,8 @@ def test_frequency_shift_rotates_scipys_analytic_signal(n_times, padded):
     segments = noise(1, 2, 3, n_times) + 1
     found = frequency_shift(torch.tensor(segments), 160.0, lambda *_: torch.tensor(0.25))
     analytic = signal.hilbert(segments, padded)[..., :n_times]
-    np.testing.assert_allclose(
-        found, (analytic * np.exp(2j * np.pi * 0.25 * np.arange(n_times) / 160)).real, atol=1e-12
-    )
+    rotation = np.exp(2j * np.pi * 0.25 * np.arange(n_times) / 160)
+    np.testing.assert_allclose(found, (analytic * rotation).real, atol=1e-12)
 
 
 @pytest.mark.parametrize("sfreq", [100.0, 200.0])

@@ -1,0 +1,229 @@
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+import torch
+
+from eegframe.errors import InputError
+from eegframe.identity import file_sha256
+from eegframe.models import external
+from eegframe.models.cap import Cap
+from eegframe.models.networks import build_classifier, load_encoder
+from eegframe.planner.models import resolve_model
+from eegframe.spec.models import ModelSection
+
+POSITIONS = np.array([[-0.06, 0, 0.06], [0, 0, 0.09], [0.06, 0, 0.06]])
+CAP = Cap(("C3", "Cz", "C4"), POSITIONS, POSITIONS)
+SEGMENTS = torch.randn(5, 3, 128, generator=torch.Generator().manual_seed(0))
+CODE = """
+    import torch
+    from torch import nn
+
+    torch.manual_seed(1)
+
+    class Net(nn.Module):
+        def __init__(self, n_channels, n_classes, width=4):
+            super().__init__()
+            self.mix = nn.Linear(n_channels, width)
+            self.final_layer = nn.LazyLinear(n_classes)
+
+        def forward(self, x):
+            x /= 10
+            return self.final_layer(self.mix(x.std(-1)))
+
+    class Placed(nn.Module):
+        def __init__(self, sfreq):
+            super().__init__()
+            self.sfreq, self.gain = sfreq, nn.Parameter(torch.randn(()))
+
+        def forward(self, x, ch_names, positions):
+            is_cz = torch.tensor([name == "Cz" for name in ch_names])
+            return torch.stack(torch.broadcast_tensors(self.gain * x.mean(-1), positions[:, 0], self.sfreq * is_cz), -1)
+
+    def flat():
+        return nn.Flatten()
+"""
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))
+    return folder / next(iter(files))
+
+
+def resolve(architecture, **keys):
+    keys = {key: str(value) if key in ("code", "weights") else value for key, value in keys.items()}
+    return resolve_model("mine", ModelSection.model_validate({"architecture": architecture, **keys}), file_sha256)
+
+
+def embed(model, cap=CAP, segments=SEGMENTS):
+    return load_encoder(model, cap, 128, 64.0, "cpu")(segments)
+
+
+def classifier(model, n_classes=2, seed=0):
+    return build_classifier(model, CAP, 128, 64.0, n_classes, seed).eval()
+
+
+@pytest.fixture
+def code(tmp_path):
+    return write(tmp_path, {"my model.py": CODE})
+
+
+def test_a_classifier_follows_its_seed_and_options_and_touches_nothing_else(code):
+    model = resolve("classifier:Net", code=code, options={"width": 7})
+    state, before = torch.get_rng_state(), SEGMENTS.clone()
+    first, again, other = (classifier(model, 3, seed)(SEGMENTS) for seed in (0, 0, 1))
+    assert first.shape == (5, 3)
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    assert embed(model).shape == (5, 1, 1, 7)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert torch.equal(SEGMENTS, before)
+    assert [path.name for path in code.parent.iterdir()] == [code.name]
+
+
+def test_weights_must_fit_in_all_but_the_head(code, tmp_path):
+    weights = {"mix.weight": torch.ones(4, 3), "mix.bias": torch.arange(4.0), "final_layer.weight": torch.ones(9, 4)}
+    torch.save(weights, path := tmp_path / "weights.pt")
+    model = resolve("classifier:Net", code=code, weights=path)
+    expected = SEGMENTS.std(-1).sum(1, keepdim=True) / 10 + torch.arange(4)
+    torch.testing.assert_close(embed(model)[:, 0, 0], expected)
+    assert torch.equal(classifier(model).network.mix.bias, weights["mix.bias"])
+    for faulty, message in [
+        ({"mix.weight": weights["mix.weight"]}, r"Missing: mix\.bias"),
+        (weights | {"junk": torch.ones(1)}, "Unexpected: junk"),
+        (weights | {"mix.weight": torch.ones(4, 2)}, "wrong shape"),
+    ]:
+        torch.save(faulty, path)
+        with pytest.raises(InputError, match=message):
+            embed(resolve("classifier:Net", code=code, weights=path))
+
+
+def test_an_encoder_keeps_its_weights_and_is_told_the_channels_of_each_cap(code):
+    model = resolve("channel_encoder:Placed", code=code)
+    tokens = embed(model)
+    torch.testing.assert_close(tokens[0, :, 0, 1:], torch.tensor([[-0.06, 0], [0, 64], [0.06, 0]]))
+    torch.testing.assert_close(embed(model, CAP.pick([1, 2]), SEGMENTS[:, 1:]), tokens[:, 1:])
+    assert embed(resolve("encoder:Placed", code=code)).shape == (5, 1, 3, 3)
+
+    network = classifier(model)
+    network.place(CAP.pick([1, 2]))
+    expected = network.head(network.encoder.network(SEGMENTS[:, 1:], ["Cz", "C4"], torch.tensor(POSITIONS[1:]).float()))
+    torch.testing.assert_close(network(SEGMENTS[:, 1:]), expected.mean(1))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options", "use", "message"),
+    [
+        ("classifier:net", {}, classifier, "Did you mean 'Net'"),
+        ("classifier:Net", {"depth": 2}, classifier, "unexpected keyword argument 'depth'"),
+        ("classifier:Net", {"n_classes": 5}, classifier, "The data decides n_classes"),
+        ("encoder:Net", {}, embed, "missing a required argument: 'n_channels'"),
+        ("classifier:flat", {}, lambda model: classifier(model)(SEGMENTS), r"\(5, 384\), but must return logits"),
+        ("classifier:flat", {}, embed, "no layer called final_layer"),
+        ("channel_encoder:flat", {}, embed, r"must return tokens \(5, 3, patches, features\)"),
+    ],
+)
+def test_a_network_that_breaks_the_contract_is_told_how(code, architecture, options, use, message):
+    with pytest.raises(InputError, match=message):
+        use(resolve(architecture, code=code, options=options))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "text", "message"),
+    [
+        ("classifer:Net", "", "Did you mean 'classifier'"),
+        ("classifier:os.system", "", "must end in the name"),
+        ("classifier:Net", None, "needs `code`"),
+        ("classifier:Net", "def (", "line 1"),
+        ("classifier:Net", "from .. import layers", "imports from above"),
+        ("braindecode:EEGNet", "", "takes no `code`"),
+    ],
+)
+def test_the_plan_refuses(tmp_path, architecture, text, message):
+    keys = {} if text is None else {"code": write(tmp_path, {"model.py": text})}
+    with pytest.raises(InputError, match=message):
+        resolve(architecture, **keys)
+
+
+def test_planning_runs_no_code_and_imports_no_pytorch(tmp_path):
+    pytest.importorskip("braindecode")
+    code = write(tmp_path, {"model.py": "import layers\nraise SystemExit(3)", "layers.py": "raise SystemExit(4)"})
+    script = """
+        import sys
+        from eegframe.planner.models import resolve_model
+        from eegframe.spec.models import ModelSection
+        resolve_model("classifier:Net", ModelSection(code=sys.argv[1]), None)
+        resolve_model("braindecode:EEGNet", ModelSection(), None)
+        assert not {"torch", "braindecode"} & sys.modules.keys()
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script), code], check=True)
+
+
+PROJECT = {
+    "model.py": """
+        import layers, parts.deep.sizes
+        from .near import ONE
+        from torch import nn
+
+        def build():
+            from parts import late
+            return nn.AdaptiveAvgPool1d(layers.WIDTH + parts.deep.sizes.SIZE + ONE + late.LATE)
+    """,
+    "layers.py": "from parts.deep import sizes\nWIDTH = 1",
+    "near.py": "ONE = 1",
+    "parts/__init__.py": "",
+    "parts/late.py": "from .deep.sizes import *\nLATE = 1",
+    "parts/deep/sizes.py": "from ... import near\nSIZE = 1",
+}
+
+
+@pytest.mark.parametrize("edited", PROJECT)
+def test_editing_any_module_that_the_code_imports_changes_the_model(tmp_path, edited):
+    code = write(tmp_path, PROJECT)
+    planned = resolve("encoder:build", code=code)
+    (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("= 1", "= 2") + "\n")
+    current = resolve("encoder:build", code=code)
+    assert current.identity() != planned.identity()
+    with pytest.raises(InputError, match="changed since the plan"):
+        embed(planned)
+    assert embed(current).shape[-1] == 4 + ("= 1" in PROJECT[edited])
+
+
+def test_moving_the_code_or_editing_its_neighbours_changes_nothing(tmp_path):
+    here = resolve("encoder:build", code=write(tmp_path / "a", PROJECT))
+    there = resolve("encoder:build", code=write(tmp_path / "b", PROJECT | {"analysis.py": "raise SystemExit"}))
+    assert here.identity() == there.identity()
+    assert embed(there).shape[-1] == 4
+
+
+def test_a_neighbour_that_was_not_hashed_cannot_be_imported(tmp_path):
+    code = write(tmp_path, {"model.py": "import importlib\nimportlib.import_module('unseen')", "unseen.py": ""})
+    with pytest.raises(ModuleNotFoundError, match="unseen"):
+        embed(resolve("encoder:build", code=code))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Using padding")
+def test_a_braindecode_model_computes_what_it_does_in_braindecode(tmp_path):
+    theirs = pytest.importorskip("braindecode.models").EEGNet(n_chans=3, n_outputs=4, n_times=128, F1=4).eval()
+    torch.save(theirs.state_dict(), tmp_path / "eegnet.pt")
+    model = resolve("braindecode:EEGNet", weights=tmp_path / "eegnet.pt", options={"F1": 4})
+    entered = []
+    theirs.final_layer.register_forward_pre_hook(lambda _, inputs: entered.extend(inputs))
+    theirs(SEGMENTS)
+    torch.testing.assert_close(embed(model)[:, 0, 0], entered[0].flatten(1))
+    ours = classifier(model)
+    torch.testing.assert_close(ours(SEGMENTS), ours.network.final_layer(entered[0]))
+    with pytest.raises(InputError, match="wrong shape"):
+        embed(resolve("braindecode:EEGNet", weights=tmp_path / "eegnet.pt"))
+    with pytest.raises(InputError, match="Did you mean 'EEGNet'"):
+        resolve("braindecode:eegnet")
+
+
+def test_without_braindecode_the_plan_says_how_to_get_it(monkeypatch):
+    monkeypatch.setattr(external, "find_spec", lambda _: None)
+    with pytest.raises(InputError, match=r"pip install 'eegframe\[braindecode\]'"):
+        resolve("braindecode:EEGNet")
