@@ -67,7 +67,7 @@ def execute(
     where
         An SQL condition on the `tasks` view. The tasks that meet it run, with their parents.
     shard
-        (i, n): this call is one of n that share the work.
+        (i, n): do the i-th of n shares of the work. Count from 0 or from 1.
     slurm
         True, or the options in docs/clusters.md, to submit the work to Slurm.
     """
@@ -75,9 +75,9 @@ def execute(
 
     options = None
     if slurm is not False:
-        from eegframe.executor.slurm import SlurmOptions
+        from eegframe.executor.slurm_options import SlurmOptions
 
-        options = SlurmOptions(**({} if slurm is True else slurm))
+        options = SlurmOptions.of({} if slurm is True else slurm)
     return execute(
         _store(store),
         study=study,

@@ -109,11 +109,19 @@ def plan(spec: str, store: str | None) -> None:
 @device_option
 @workers_option
 @click.option("--where", metavar="SQL", help="Only the tasks that meet this condition, with their parents.")
-@click.option("--shard", metavar="I/N", callback=_shard, help="Be one of N commands that share the work.")
+@click.option("--shard", metavar="I/N", callback=_shard, help="Do share I of N, counting from 0 or from 1.")
 @click.option("--slurm", is_flag=True, help="Submit the work to Slurm.")
+@click.option("--sbatch", metavar="NAME[=VALUE]", multiple=True, help="Any option of sbatch, such as time=8:00:00.")
+@click.option("--max-jobs", type=int, metavar="N", help="Slurm jobs at once. [default: 64]")
+@click.option("--job-minutes", type=float, metavar="X", help="Work per Slurm job, on one core. [default: 30]")
+@click.option("--wait", is_flag=True, default=None, help="Stay until the Slurm jobs have ended.")
 def execute(slurm: bool, **options: Any) -> None:
     """Run what is pending, and try again what failed."""
-    summary = api.execute(slurm=slurm, **options)
+    for_slurm = {name: options.pop(name) for name in ("sbatch", "max_jobs", "job_minutes", "wait")}
+    given = {name: value for name, value in for_slurm.items() if value not in (None, ())}
+    if given and not slurm:
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} applies to Slurm jobs. Add --slurm.")
+    summary = api.execute(slurm=slurm and given, **options)
     click.echo(summary)
     sys.exit(0 if summary.ok else TASKS_FAILED)
 

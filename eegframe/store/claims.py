@@ -73,15 +73,19 @@ def all_claims(store: Store) -> Iterator[Claim]:
 
 
 class Claimant:
-    """One worker's presence in a store, and its claims."""
+    """One worker's presence in a store: its heartbeat, its claims and its scratch folder."""
 
     def __init__(self, store: Store, log: str | None = None) -> None:
         self.store, self.log, self.name = store, log, unique_name()
         self._path = store.workers / self.name
+        self.scratch = store.staging / f"{self.name}.scratch"
         self._own: set[Path] = set()
         process = {"host": socket.gethostname(), "pid": os.getpid(), "started": _start_time(os.getpid())}
         self._process = json.dumps(process)
         self.beat()
+        for scratch in store.staging.glob("*.scratch"):
+            if not is_alive(store, scratch.stem):
+                delete(scratch)
 
     def beat(self) -> None:
         try:
@@ -130,4 +134,5 @@ class Claimant:
         """Stop being a worker. Claims that are not released show as work cut off."""
         for path in list(self._own) if release else ():
             self.release(path)
+        delete(self.scratch)
         self._path.unlink(missing_ok=True)

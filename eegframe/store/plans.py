@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from eegframe.store.files import staged
 from eegframe.store.parts import with_source
 from eegframe.store.schema import BATCH_TABLES, EMBEDDINGS, PLAN_TABLES
-from eegframe.store.store import Store
+from eegframe.store.store import Store, sql_text
 
 
 def write_plan_tables(folder: Path, study: str, tables: Mapping[str, pa.Table]) -> None:
@@ -47,7 +47,5 @@ def write_support_files(store: Store) -> None:
     for name, table in (empty | {"embeddings": EMBEDDINGS.empty_table()}).items():
         with staged(store.staging, store.empty / f"{name}.parquet") as draft:
             pq.write_table(table, draft)
-    here = Path(__file__).parent
-    views = (here / "views.sql").read_text(encoding="utf-8")
-    standalone = (here / "standalone.sql").read_text(encoding="utf-8")
-    store.write_text(store.root / "views.sql", standalone.replace("-- include views.sql\n", views))
+    views = sql_text("views") + "\n" + sql_text("summaries")
+    store.write_text(store.root / "views.sql", sql_text("standalone").replace("-- The views go here.\n", views))

@@ -3,6 +3,7 @@
 import glob
 import json
 import logging
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -15,7 +16,7 @@ from eegframe.errors import InputError, listing
 from eegframe.store.batches import Batch, names_in, open_batches
 from eegframe.store.claims import all_claims, is_alive
 from eegframe.store.files import is_intact, unique_name
-from eegframe.store.store import Plan, Store
+from eegframe.store.store import Plan, Store, sql_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,7 +43,7 @@ class Snapshot:
         self._connection.execute("SET enable_progress_bar = false; CREATE SCHEMA stored")
         self._named_damage: set[Path] = set()
         self._plans, self._batches = self._look()
-        self._loaded = self._embeddings_listed = False
+        self._loaded = self._summaries_loaded = self._embeddings_listed = False
 
     @property
     def studies(self) -> list[str]:
@@ -83,6 +84,9 @@ class Snapshot:
             try:
                 if not self._loaded:
                     self._load()
+                if not self._summaries_loaded and _needs_summaries(query):
+                    self._connection.execute(sql_text("summaries"))
+                    self._summaries_loaded = True
                 if not self._embeddings_listed and "embeddings" in query.lower():
                     self._list_embeddings()
                 return fetch(self._connection.sql(query, params=parameters))
@@ -131,7 +135,7 @@ class Snapshot:
         self._set("parts", parts, "MAP(VARCHAR, VARCHAR[])")
         self._set("embedding_files", parts["embeddings"], "VARCHAR[]")
         self._load_claims()
-        self._connection.execute((Path(__file__).parent / "views.sql").read_text(encoding="utf-8"))
+        self._connection.execute(sql_text("views"))
         self._loaded, self._embeddings_listed = True, False
 
     def _set(self, variable: str, value: object, sql_type: str) -> None:
@@ -149,7 +153,8 @@ class Snapshot:
             """
             CREATE OR REPLACE TABLE stored.claimed AS
             SELECT task_id, if(bool_or(alive), 'running', 'failed') AS status, ? AS reason, arg_max(log, alive) AS log
-            FROM (SELECT unnest(task_ids) AS task_id, alive, log FROM (SELECT unnest(getvariable('claims'), max_depth := 2)))
+            FROM (SELECT unnest(claim.task_ids) AS task_id, claim.alive, claim.log
+                  FROM unnest(getvariable('claims')) AS claims (claim))
             GROUP BY task_id
             """,
             [_CUT_OFF],
@@ -157,17 +162,21 @@ class Snapshot:
 
     def _list_embeddings(self) -> None:
         """Hand the `embeddings` view its files. There is one per task, so this waits until a query needs them."""
-        query = """
-            SELECT DISTINCT file, artifacts FROM stored.embedded JOIN stored.result('receipts') USING (task_id) ORDER BY file
-        """
+        query = "SELECT DISTINCT file, artifacts FROM stored.embedded JOIN stored.result('receipts') USING (task_id)"
         intact = {
             self.store.root / file: any(is_intact(self.store.root / file, sealed) for sealed in seals)
             for file, seals in self._connection.sql(query).fetchall()
         }
         self._name_damage([path for path in intact if not intact[path]])
-        paths = [self.store.empty / "embeddings.parquet", *filter(intact.get, intact)]
+        paths = [self.store.empty / "embeddings.parquet", *sorted(filter(intact.get, intact))]
         self._set("embedding_files", [_literal(path) for path in paths], "VARCHAR[]")
         self._embeddings_listed = True
+
+
+def _needs_summaries(query: str) -> bool:
+    """Tell whether a query names one of the summaries, which take a while to define, or asks what there is."""
+    names = re.findall(r"CREATE OR REPLACE (?:VIEW|MACRO) (?:stored\.)?(\w+)", sql_text("summaries"))
+    return any(word in query.lower() for word in [*names, "show", "duckdb_", "information_schema"])
 
 
 def _literal(path: Path) -> str:

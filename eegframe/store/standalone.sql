@@ -27,7 +27,7 @@ CREATE SCHEMA IF NOT EXISTS stored;
 -- Only eegframe can tell which workers are alive, so here a running task shows as pending.
 CREATE OR REPLACE TABLE stored.claimed (task_id VARCHAR, status VARCHAR, reason VARCHAR, log VARCHAR);
 
--- include views.sql
+-- The views go here.
 
 SET VARIABLE embedding_files = (
     SELECT list_concat(getvariable('parts')['embeddings'], list(DISTINCT getvariable('root') || file))

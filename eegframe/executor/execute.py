@@ -1,0 +1,115 @@
+"""Running what a store's plans still need."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eegframe.errors import InputError, suggest
+from eegframe.executor.graph import Graph
+from eegframe.executor.queue import job_name
+from eegframe.executor.selection import select
+from eegframe.executor.slurm_options import SlurmOptions
+from eegframe.executor.wording import Failure, counted, duration, list_failures
+from eegframe.store.files import writing_to
+from eegframe.store.ledger import Ledger
+from eegframe.store.repair import repair
+from eegframe.store.store import Store
+
+DEVICES = ("auto", "cpu", "cuda")
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """What became of the tasks asked for.
+
+    Attributes
+    ----------
+    ran, cached, failed, blocked
+        Numbers of tasks. `ran` includes what other executors finished meanwhile.
+    submitted
+        The number of tasks left to Slurm, in `jobs`, which are all named `job_name`.
+    """
+
+    ran: int = 0
+    cached: int = 0
+    failed: int = 0
+    blocked: int = 0
+    seconds: float = 0.0
+    failures: list[Failure] = field(default_factory=list)
+    submitted: int = 0
+    jobs: list[str] = field(default_factory=list)
+    job_name: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed and not self.blocked
+
+    def __repr__(self) -> str:
+        if self.submitted:
+            return (
+                f"Submitted {counted(self.submitted, 'task')} in {counted(len(self.jobs), 'Slurm job')}; "
+                f"{self.cached:,} cached. You may log out. `eegframe status` shows progress, and "
+                f"`scancel --name {self.job_name}` stops them."
+            )
+        if self.ok and not self.ran:
+            return f"Nothing to do: {counted(self.cached, 'task')} cached."
+        counts = {"cached": self.cached, "failed": self.failed, "blocked": self.blocked}
+        rest = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
+        first = f"Ran {counted(self.ran, 'task')} in {duration(self.seconds)}{rest}."
+        return "\n\n".join([first, *list_failures(self.failures)])
+
+
+def execute(
+    store: Store,
+    *,
+    study: str | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    where: str | None = None,
+    shard: tuple[int, int] | None = None,
+    slurm: SlurmOptions | None = None,
+    progress: bool = True,
+) -> Summary:
+    """Run the tasks that are not done, including those that failed before. docs/clusters.md explains the options."""
+    if device not in DEVICES:
+        raise InputError(f"There is no device {device!r}. {suggest(str(device), DEVICES)}")
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise InputError(f"--workers must be a whole number of 1 or more; found {workers!r}.")
+    started = time.monotonic()
+    graph = Graph(store.plans(study))
+    wanted = select(store, graph, study, where, shard)
+    with writing_to(store.root):
+        store.make_folders()
+        ledger = repair(store, {graph.ids[task] for task in np.flatnonzero(wanted).tolist()})
+        todo = wanted & ~graph.mask(ledger.done)
+        cached = int(wanted.sum() - todo.sum())
+        retry = frozenset(entry.attempt for entry in ledger.failed.values())
+        if not todo.any():
+            return Summary(cached=cached)
+        if slurm is None:
+            from eegframe.executor.local import run_locally
+
+            run_locally(graph, wanted, ledger, retry=retry, device=device, workers=workers, progress=progress)
+        else:
+            from eegframe.executor.slurm import Job, submit, wait_for
+
+            jobs = submit(graph, todo, slurm, Job(store, study, [], retry, device, workers))
+            if not slurm.wait:
+                return Summary(cached=cached, submitted=int(todo.sum()), jobs=jobs, job_name=job_name(store))
+            wait_for(store, jobs)
+    return _summarise(graph, todo, ledger, study, cached, time.monotonic() - started)
+
+
+def _summarise(
+    graph: Graph, todo: np.ndarray, ledger: Ledger, study: str | None, cached: int, seconds: float
+) -> Summary:
+    ledger.refresh()
+    left = [graph.ids[task] for task in np.flatnonzero(todo & ~graph.mask(ledger.done))]
+    causes = []
+    if left:
+        from eegframe.executor.status import failures
+
+        causes = failures(ledger.store.snapshot(study), left)
+    failed = sum(cause.n_tasks for cause in causes)
+    return Summary(int(todo.sum()) - len(left), cached, failed, len(left) - failed, seconds, causes)

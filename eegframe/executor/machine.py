@@ -1,0 +1,72 @@
+"""How this machine's cores and GPUs are shared among workers."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from eegframe.errors import InputError
+
+# One worker per core is faster than one worker with many threads, once there is enough work to pay for their start.
+SECONDS_WORTH_A_TEAM = 20.0
+_BYTES_PER_WORKER = 3 << 30
+_MOST_DEFAULT_WORKERS = 16
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`gpus` are values for CUDA_VISIBLE_DEVICES; there are none if the device is the CPU."""
+
+    n_cores: int
+    n_workers: int
+    gpus: tuple[str, ...]
+    device_name: str
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.gpus else "cpu"
+
+    def threads(self, n_batches: int) -> int:
+        """Return a worker's share of the cores, at a step that has so many batches."""
+        return max(1, self.n_cores // min(self.n_workers, n_batches))
+
+
+def survey(device: str, workers: int | None, cost: float) -> Machine:
+    """Settle the device and the number of workers, for plans of `cost` seconds in all."""
+    import psutil
+    import torch
+
+    n_gpus = 0 if device == "cpu" else torch.cuda.device_count()
+    if device == "cuda" and not n_gpus:
+        raise InputError("--device cuda: PyTorch sees no GPU here. Use --device cpu, or install a CUDA build of it.")
+    n_cores = torch.get_num_threads()  # follows the CPU affinity and OMP_NUM_THREADS
+    if n_gpus:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(n_gpus)))
+        gpus = tuple(visible.split(",")[:n_gpus])
+        return Machine(n_cores, workers or n_gpus, gpus, f"cuda ({torch.cuda.get_device_name()})")
+    team = min(n_cores, _MOST_DEFAULT_WORKERS, max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER))
+    return Machine(n_cores, workers or (team if cost > SECONDS_WORTH_A_TEAM else 1), (), "cpu")
+
+
+@contextmanager
+def thread_control() -> Iterator[Callable[[int], None]]:
+    """Give a function that sets the threads of PyTorch and BLAS, and put them back afterwards."""
+    import torch
+
+    original = torch.get_num_threads()
+    limiters = []
+
+    def set_threads(n_threads: int) -> None:
+        if n_threads != torch.get_num_threads():
+            import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be limited)
+            from threadpoolctl import threadpool_limits
+
+            limiters.append(threadpool_limits(n_threads, "blas"))
+            torch.set_num_threads(n_threads)
+
+    try:
+        yield set_threads
+    finally:
+        if limiters:
+            limiters[0].restore_original_limits()
+            torch.set_num_threads(original)

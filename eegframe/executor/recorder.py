@@ -1,0 +1,116 @@
+"""A worker's ended tasks, held for some seconds and then committed together."""
+
+import json
+import platform
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from eegframe.store.batches import names_in
+from eegframe.store.claims import Claimant
+from eegframe.store.files import delete
+from eegframe.store.parts import commit_batch
+from eegframe.store.receipts import Ending, batch_tables
+from eegframe.store.store import Store
+
+_MOST_BYTES_HELD = 64 << 20
+
+
+@dataclass
+class _Claimed:
+    """A batch's claim, and those of its endings that are not yet committed."""
+
+    path: Path
+    endings: list[Ending] = field(default_factory=list)
+    finished: bool = False
+
+
+class Recorder:
+    """Claims batches, and commits their endings before it gives up the claims.
+
+    A thread commits every `interval` seconds and shows that the worker is alive, so that neither waits for a long task.
+    """
+
+    def __init__(self, store: Store, device: str, interval: float, log: str | None = None) -> None:
+        self.claimant = Claimant(store, log)
+        self.lock = threading.RLock()
+        self._store, self._device, self._interval = store, device, interval
+        self._claimed: list[_Claimed] = []
+        self._n_bytes, self._committed = 0, time.monotonic()
+        self._closed = threading.Event()
+        threading.Thread(target=self._keep_up, daemon=True).start()
+
+    def _keep_up(self) -> None:
+        while not self._closed.wait(self._interval):
+            # `add` meets the same error soon, in the thread that can report it.
+            with self.lock, suppress(OSError):
+                if not self._closed.is_set():
+                    self.claimant.beat()
+                    self.commit()
+
+    def begin(self, topic: str, task_ids: list[str]) -> bool:
+        """Claim a batch, and tell whether that succeeded."""
+        with self.lock:
+            if path := self.claimant.claim(topic, task_ids):
+                self._claimed.append(_Claimed(path))
+        return path is not None
+
+    def add(self, ending: Ending) -> None:
+        with self.lock:
+            self._claimed[-1].endings.append(ending)
+            self._n_bytes += sum(rows.get_total_buffer_size() for rows in ending.rows.values())
+            if self._n_bytes > _MOST_BYTES_HELD or time.monotonic() - self._committed > 2 * self._interval:
+                self.commit()
+
+    def finish(self) -> None:
+        with self.lock:
+            self._claimed[-1].finished = True
+
+    def commit(self) -> None:
+        with self.lock:
+            for claimed in self._claimed:
+                # Fused tasks end in a rush after their shared work, so they share its time.
+                seconds = sum(ending.seconds for ending in claimed.endings)
+                for ending in claimed.endings:
+                    ending.seconds = seconds / len(claimed.endings)
+            if endings := [ending for claimed in self._claimed for ending in claimed.endings]:
+                commit_batch(self._store, batch_tables(endings, self.claimant.name, self._device, _versions()))
+                self._drop_states({ending.task_id for ending in endings if ending.reason is None})
+            released = [claimed for claimed in self._claimed if claimed.finished]
+            self._claimed = [_Claimed(claimed.path) for claimed in self._claimed if not claimed.finished]
+            for claimed in released:
+                self.claimant.release(claimed.path)
+            self._n_bytes, self._committed = 0, time.monotonic()
+
+    def _drop_states(self, done: set[str]) -> None:
+        for name in names_in(self._store.states):
+            if name.partition(".")[0] in done:
+                delete(self._store.states / name)
+
+    def close(self, *, release: bool = True) -> None:
+        """Commit what has ended, and leave. Unless released, what was running shows as cut off."""
+        with self.lock:
+            self._closed.set()
+            try:
+                self.commit()
+            finally:
+                self.claimant.leave(release=release)
+
+
+def _versions() -> str:
+    packages = ["eegframe", "torch", "numpy", "scipy", "mne", "scikit-learn"]
+    packages += [extra for extra in ("braindecode", "moabb") if extra in sys.modules]
+    return json.dumps({"python": platform.python_version(), **{package: _version(package) for package in packages}})
+
+
+@cache
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:  # imported from a checkout
+        return "unknown"

@@ -1,0 +1,146 @@
+"""Submitting a plan to Slurm: one job array per step, each waiting for the one before.
+
+Everything is submitted at once, from the login node and without PyTorch, so the user may log out and no job submits
+another. A job is an ordinary executor with a list of tasks.
+"""
+
+import math
+import shlex
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+import submitit
+from submitit.core.utils import FailedJobError
+
+from eegframe.errors import InputError
+from eegframe.executor.graph import Graph, cut_evenly
+from eegframe.executor.local import run_locally
+from eegframe.executor.queue import job_name, queued_jobs, slurm_logs
+from eegframe.executor.slurm_options import SlurmOptions
+from eegframe.executor.stages import runners
+from eegframe.executor.wording import counted
+from eegframe.store.ledger import Ledger
+from eegframe.store.store import Store
+
+_LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize
+_MOST_TIMEOUTS = 50
+_COMMIT_INTERVAL = 20.0  # within the 30 s that Slurm leaves a job after SIGTERM
+
+
+@dataclass
+class Job(submitit.helpers.Checkpointable):
+    """Being checkpointable, it is requeued when pre-empted or near its time limit, and goes on from the store."""
+
+    store: Store
+    study: str | None
+    task_ids: list[str]
+    retry: frozenset[str]
+    device: str
+    workers: int | None
+
+    def __call__(self) -> None:
+        log = submitit.JobEnvironment().paths.stdout.relative_to(self.store.root).as_posix()
+        graph = Graph(self.store.plans(self.study))
+        wanted = graph.mask(self.task_ids)
+        ledger = Ledger(self.store)
+        run_locally(
+            graph,
+            wanted,
+            ledger,
+            retry=self.retry,
+            device=self.device,
+            workers=self.workers,
+            commit_interval=_COMMIT_INTERVAL,
+            log=log,
+        )
+        ledger.refresh()
+        if unfinished := set(self.task_ids) - ledger.done.keys():
+            sys.exit(f"{counted(len(unfinished), 'task')} failed or blocked. `eegframe status` says why.")
+
+
+def pack(graph: Graph, todo: np.ndarray, options: SlurmOptions, limit: Callable[[str], int]) -> list[list[np.ndarray]]:
+    """Return the tasks of each job of each array. A score goes with its fit, so that results come as the run goes."""
+    riders: dict[int, list[int]] = {}
+    alone, cost = todo.copy(), graph.cost.copy()
+    for task in np.flatnonzero(todo & (np.array(graph.stage) == "score")).tolist():
+        parents = graph.parents(task)
+        parents = parents[todo[parents]]
+        last = parents[graph.step[parents] == graph.step[parents].max(initial=0)]
+        if len(last) == 1 and graph.stage[last[0]] == "fit":
+            riders.setdefault(int(last[0]), []).append(task)
+            alone[task] = False
+            cost[last[0]] += cost[task]
+    arrays = []
+    for step in np.unique(graph.step[alone]):
+        batches = [
+            group[first : first + limit(graph.runner[group[0]])]
+            for group in graph.groups(np.flatnonzero(alone & (graph.step == step)))
+            for first in range(0, len(group), limit(graph.runner[group[0]]))
+        ]
+        costs = np.array([cost[batch].sum() for batch in batches])
+        n_jobs = min(math.ceil(costs.sum() / (60 * options.job_minutes)), _LARGEST_ARRAY)
+        jobs: dict[int, list[int]] = {}
+        for number, batch in zip(cut_evenly(costs, n_jobs).tolist(), batches, strict=True):
+            for task in batch.tolist():
+                jobs.setdefault(number, []).extend([task, *riders.get(task, [])])
+        arrays.append([np.array(tasks) for tasks in jobs.values()])
+    return arrays
+
+
+def submit(graph: Graph, todo: np.ndarray, options: SlurmOptions, template: Job) -> list[str]:
+    """Submit the tasks marked in `todo`, to start after any jobs that the store still has. Return the jobs' ids."""
+    store, parameters = template.store, _parameters(options, template.device)
+    if any(character in str(store.root) for character in "%\\\n"):
+        raise InputError(f"Slurm cannot keep logs in {store.root}, which has a %, \\ or line break. Move the store.")
+    earlier = list(queued_jobs(store))
+    device = "cuda" if template.device != "cpu" and _has_gpus(parameters) else "cpu"
+    # Without srun the job is one process, which must replace the shell to get Slurm's signals.
+    executor = submitit.SlurmExecutor(slurm_logs(store), _MOST_TIMEOUTS, python=f"exec {shlex.quote(sys.executable)}")
+    submitted: list[str] = []
+    for array in pack(graph, todo, options, cache(lambda runner: runners.batch_limit(runner, device))):
+        after = [f"afterany:{number}" for number in sorted({job.partition("_")[0] for job in earlier + submitted})]
+        after += [str(parameters["dependency"])] if "dependency" in parameters else []
+        executor.update_parameters(
+            job_name=job_name(store),
+            array_parallelism=options.max_jobs,
+            use_srun=False,
+            stderr_to_stdout=True,
+            wckey=None,
+            additional_parameters=parameters | ({"dependency": ",".join(after)} if after else {}),
+        )
+        jobs = [replace(template, task_ids=[graph.ids[task] for task in tasks]) for tasks in array]
+        try:
+            with submitit.helpers.clean_env():  # the user may be in an interactive job
+                submitted += [job.job_id for job in executor.submit_array(jobs)]
+        except FailedJobError as error:
+            going_on = f" The {counted(len(submitted), 'job')} before it will run." if submitted else ""
+            raise InputError(f"Slurm refused a job.{going_on} Check the sbatch options.\n{error}") from None
+    return submitted
+
+
+def _has_gpus(parameters: Mapping[str, object]) -> bool:
+    return any(name.startswith("gpus") for name in parameters) or "gpu" in str(parameters.get("gres"))
+
+
+def _parameters(options: SlurmOptions, device: str) -> dict[str, object]:
+    given = options.parameters
+    defaults: dict[str, object] = {"time": "4:00:00", "signal": "B:USR2@90"}
+    if "no_requeue" not in given:
+        defaults["requeue"] = True
+    if "cpus_per_gpu" not in given:
+        defaults["cpus_per_task"] = 4
+    if given.keys().isdisjoint({"mem_per_cpu", "mem_per_gpu"}):
+        defaults["mem"] = "16G"
+    if device == "cuda" and not _has_gpus(given):
+        defaults["gres"] = "gpu:1"
+    return {**defaults, **given}
+
+
+def wait_for(store: Store, jobs: list[str]) -> None:
+    pause = 0.5
+    while not queued_jobs(store).keys().isdisjoint(jobs):
+        time.sleep(pause := min(30, 1.1 * pause))

@@ -1,0 +1,146 @@
+"""One worker: it takes batches, runs them and records how each task ended."""
+
+import errno
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from eegframe.errors import InputError
+from eegframe.executor.batch import Context, Outcome, Task
+from eegframe.executor.graph import Graph
+from eegframe.executor.machine import Machine, thread_control
+from eegframe.executor.recorder import Recorder
+from eegframe.executor.schedule import Schedule
+from eegframe.executor.stages import runners
+from eegframe.store.files import delete, is_disk_full, seal
+from eegframe.store.ledger import Ledger
+from eegframe.store.merging import merge_small_batches
+from eegframe.store.receipts import Ending, typed_rows
+from eegframe.store.store import Plan, Store
+
+COMMIT_INTERVAL = 5.0
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What all workers of one run share.
+
+    Attributes
+    ----------
+    wanted
+        Marks the tasks to run, in the graph of `plans`.
+    retry
+        The attempts whose failures came before this run.
+    log
+        Where the run's output goes, relative to the store, if to a file.
+    """
+
+    store: Store
+    plans: list[Plan]
+    wanted: np.ndarray
+    retry: frozenset[str]
+    machine: Machine
+    commit_interval: float = COMMIT_INTERVAL
+    log: str | None = None
+
+
+class Worker:
+    def __init__(
+        self, orders: Orders, graph: Graph, ledger: Ledger, on_change: Callable[[np.ndarray], None] = lambda _: None
+    ) -> None:
+        self._store, self._machine, self._graph, self._ledger = orders.store, orders.machine, graph, ledger
+        self._limit = cache(lambda runner: runners.batch_limit(runner, orders.machine.device))
+        self._logged: tuple[Exception, str] | None = None
+        self.recorder = Recorder(orders.store, orders.machine.device_name, orders.commit_interval, orders.log)
+        self._scratch = self.recorder.claimant.scratch
+        self.schedule = Schedule(graph, orders.wanted, ledger, self.recorder, orders.retry, self._limit, on_change)
+
+    def work(self) -> None:
+        """Go on until nothing is left. However it ends, what is finished is kept."""
+        graph, terminated = self._graph, False
+        try:
+            with thread_control() as set_threads:
+                attempt, device = self.recorder.claimant.name, self._machine.device
+                contexts = [Context(plan, self._ledger, attempt, device, self._scratch) for plan in graph.plans]
+                widths, merged = self._batches_per_step(), time.monotonic()
+                for batch in self.schedule.batches():
+                    width = self._machine.n_workers if self.schedule.early else widths[graph.step[batch[0]]]
+                    set_threads(threads := self._machine.threads(width))
+                    self._scratch.mkdir(exist_ok=True)
+                    self._run([graph.task(task) for task in batch.tolist()], contexts[graph.plan[batch[0]]], threads)
+                    delete(self._scratch)
+                    if time.monotonic() - merged > COMMIT_INTERVAL:
+                        merge_small_batches(self._store, self.recorder.claimant)
+                        merged = time.monotonic()
+            merge_small_batches(self._store, self.recorder.claimant)
+        except SystemExit:
+            terminated = True
+            raise
+        finally:
+            self.recorder.close(release=not terminated)
+
+    def _batches_per_step(self) -> Counter[int]:
+        """Count in the whole plan, not in what is left, so that a resumed training gets the threads it had."""
+        graph, widths = self._graph, Counter[int]()
+        _, firsts, sizes = np.unique(graph.group, return_index=True, return_counts=True)
+        for first, size in zip(firsts.tolist(), sizes.tolist(), strict=True):
+            widths[graph.step[first]] += -(-size // self._limit(graph.runner[first]))
+        return widths
+
+    def _run(self, tasks: list[Task], context: Context, threads: int) -> None:
+        try:
+            started = time.monotonic()
+            for outcome in _outcomes(tasks, context):
+                ending = self._ending(outcome, context)
+                ending.seconds, ending.threads = time.monotonic() - started, threads
+                self.schedule.ended(outcome.task_id, failed=ending.reason is not None)
+                if ending.reason is None:
+                    context.written.pop(outcome.task_id, None)
+                self.recorder.add(ending)
+                started = time.monotonic()
+            self.recorder.finish()
+        finally:
+            for paths in context.written.values():
+                for path in paths.values():
+                    delete(path)
+            context.written.clear()
+
+    def _ending(self, outcome: Outcome, context: Context) -> Ending:
+        task_id, error = outcome.task_id, outcome.error
+        if error is None:
+            try:
+                seals = [seal(path, name) for name, path in context.written.get(task_id, {}).items()]
+                return Ending(task_id, typed_rows(task_id, outcome.tables), seals)
+            except Exception as unstorable:
+                error = unstorable
+        if is_disk_full(error, self._store.root):  # no fault of the task's, and the next would fare no better
+            raise OSError(errno.ENOSPC, str(error)) from error
+        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        return Ending(task_id, reason=reason.encode(errors="replace").decode(), log=self._log(task_id, error))
+
+    def _log(self, task_id: str, error: Exception) -> str:
+        """Write an error's traceback, once for all the tasks that it ended."""
+        if self._logged is None or self._logged[0] is not error:
+            path = self._store.logs / f"{task_id}.{self.recorder.claimant.name}.log"
+            path.write_text("".join(traceback.format_exception(error)), encoding="utf-8", errors="replace")
+            traceback.clear_frames(error.__traceback__)  # they may hold the memory that ran out
+            self._logged = error, path.relative_to(self._store.root).as_posix()
+        return self._logged[1]
+
+
+def _outcomes(tasks: list[Task], context: Context) -> Iterator[Outcome]:
+    """Yield exactly one outcome per task, whatever the runner does."""
+    left = {task.task_id: task for task in tasks}
+    try:
+        for outcome in runners.run_batch(tasks[0].runner, tasks, context):
+            del left[outcome.task_id]
+            yield outcome
+        if left:
+            raise RuntimeError(f"The runner {tasks[0].runner} gave no outcome for this task.")
+    except Exception as error:
+        yield from (Outcome(task_id, error=error) for task_id in left)
