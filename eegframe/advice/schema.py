@@ -86,6 +86,8 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     },
     "augmentation_trend": {
         **_CURVE,
+        "contrast": TEXT,
+        "baseline": TEXT,
         "n_cells": INTEGER,
         **_reals("mean_difference", "rho", "p_value", "p_bonferroni"),
     },
@@ -120,6 +122,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "dropped_region": TEXT,
         **_reals("p_value", "loss_bound", "margin"),
         "within_margin": FLAG,
+        "problem": TEXT,
     },
     "smallest_montage": {**_MONTAGE, **_reals("loss_bound", "margin"), "n_candidates": INTEGER, "undecided": TEXT},
     "region_costs": {

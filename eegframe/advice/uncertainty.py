@@ -1,0 +1,162 @@
+"""Uncertainty of mean scores, and of any weighted sum of them, over test participants and seeds at once.
+
+Seeds share a test set, so their spread alone says nothing of other people. The variance of a mean has two parts:
+
+    participants   a jackknife that leaves one test participant out of every seed and every condition at once
+    seeds          the spread between seeds, less what the first part has already counted
+
+This is the two-way cluster variance of crossed designs. Both parts are sums of squares of terms that are linear
+in the scores, so a difference between conditions is paired by subtracting the terms before they are squared.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """The scores of one condition under one split seed and seed.
+
+    Attributes
+    ----------
+    values : (n_scores,)
+        NaN where a score does not exist.
+    n_units : (n_scores,)
+        How many segments, recordings or participants were scored.
+    participants : (n_participants,)
+        The test participants, as numbers that mean the same person in every condition.
+    deviations : (n_scores, n_participants)
+        What each adds to the score, scaled so that the squares sum to the jackknife variance.
+    """
+
+    task_id: str
+    split_seed: int
+    seed: int
+    values: np.ndarray
+    n_units: np.ndarray
+    participants: np.ndarray
+    deviations: np.ndarray
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Several estimates, and the terms of their variance.
+
+    Attributes
+    ----------
+    mean : (K,)
+    by_participant : (K, n_participants)
+    by_seed : (K, n_seeds)
+    overlap : (K, n_seeds * n_participants)
+        The part of `by_seed` that comes from the test participants.
+    step : (K,)
+        What one scored unit is worth. No standard error is smaller: a perfect score on six people is not certain.
+    """
+
+    mean: np.ndarray
+    by_participant: np.ndarray
+    by_seed: np.ndarray
+    overlap: np.ndarray
+    step: np.ndarray
+
+    @classmethod
+    def of(cls, conditions: Sequence[Sequence[Repeat]], scores: Sequence[int]) -> Self:
+        """Return the mean of each of `scores` in each condition; K is their product, conditions first."""
+        repeats = [repeat for condition in conditions for repeat in condition]
+        # Seeds of one split share its training people, so where splits vary they are the independent unit.
+        by_split = len({repeat.split_seed for repeat in repeats}) > 1
+        seeds = {seed: i for i, seed in enumerate(sorted({r.split_seed if by_split else r.seed for r in repeats}))}
+        people = np.unique(np.concatenate([repeat.participants for repeat in repeats]))
+        scores = list(scores)
+
+        shape = (len(conditions), len(scores), len(seeds))
+        mean, step = np.zeros(shape[:2]), np.zeros(shape[:2])
+        by_participant = np.zeros((*shape[:2], len(people)))
+        by_seed, overlap = np.zeros(shape), np.zeros((*shape, len(people)))
+        for i, condition in enumerate(conditions):
+            values, deviations, counts = by_seed[i], overlap[i], np.zeros(len(seeds))
+            for repeat in condition:
+                seed = seeds[repeat.split_seed if by_split else repeat.seed]
+                values[:, seed] += repeat.values[scores]
+                deviations[:, seed, people.searchsorted(repeat.participants)] += repeat.deviations[scores]
+                counts[seed] += 1
+            mean[i] = values.sum(axis=1) / len(condition)
+            by_participant[i] = deviations.sum(axis=1) / len(condition)
+            n_seeds = np.count_nonzero(counts)
+            scale = np.sqrt(n_seeds / max(n_seeds - 1, 1)) / len(condition)
+            by_seed[i] = (values - mean[i, :, None] * counts) * scale
+            overlap[i] = (deviations - by_participant[i, :, None] * counts[:, None]) * scale
+            n_people = np.count_nonzero(np.bincount(np.concatenate([repeat.participants for repeat in condition])))
+            step[i] = len(condition[0].participants) / n_people / condition[0].n_units[scores]
+        size = mean.size
+        terms = (term.reshape(size, -1) for term in (by_participant, by_seed, overlap))
+        return cls(mean.ravel(), *terms, step.ravel())  # type: ignore[call-arg]
+
+    def combine(self, weights: np.ndarray) -> "Spread":
+        """Return weighted sums of the estimates, one for each row of `weights` (J, K)."""
+        terms = (weights @ term for term in (self.mean, self.by_participant, self.by_seed, self.overlap))
+        return Spread(*terms, step=np.max(np.abs(weights) * self.step, axis=1))  # type: ignore[misc]
+
+    @property
+    def n_participants(self) -> int:
+        return self.by_participant.shape[1]
+
+    def standard_error(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the standard errors (K,) and their degrees of freedom, by Satterthwaite's rule."""
+        participants = np.maximum(_squares(self.by_participant), self.step**2)
+        seeds = np.maximum(_squares(self.by_seed) - _squares(self.overlap), 0)
+        variance = participants + seeds
+        participant_df, seed_df = self._degrees_of_freedom()
+        df = variance**2 / (participants**2 / participant_df + seeds**2 / seed_df)
+        return np.sqrt(variance), df
+
+    def interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return Student's interval, for differences and slopes."""
+        error, df = self.standard_error()
+        half = error * stdtrit(df, (1 + confidence) / 2)
+        return self.mean - half, self.mean + half
+
+    def score_interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return Wilson's interval at the effective sample size, which leans away from 0 and 1 as scores do."""
+        error, df = self.standard_error()
+        variance = np.maximum(self.mean * (1 - self.mean), 0)
+        pull = (stdtrit(df, (1 + confidence) / 2) * error) ** 2 / np.maximum(variance, self.step)
+        centre = (self.mean + pull / 2) / (1 + pull)
+        half = np.sqrt(pull * variance + pull**2 / 4) / (1 + pull)
+        return np.clip(centre - half, 0, self.mean), np.clip(centre + half, self.mean, 1)
+
+    def p_value(self) -> np.ndarray:
+        """Return the two-sided p of each estimate against zero."""
+        error, df = self.standard_error()
+        return 2 * stdtr(df, -np.abs(self.mean) / error)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Return plausible true values (count, K): a multivariate t for the participants plus one for the seeds."""
+        participants = self.by_participant @ self.by_participant.T
+        seeds = self.by_seed @ self.by_seed.T - self.overlap @ self.overlap.T
+        draws = np.tile(self.mean, (count, 1))
+        for covariance, df in zip((participants, seeds), self._degrees_of_freedom(), strict=True):
+            variances, directions = np.linalg.eigh(covariance)
+            normal = rng.standard_normal(draws.shape) * np.sqrt(np.maximum(variances, 0)) @ directions.T
+            draws += normal / np.sqrt(rng.chisquare(df, (count, 1)) / df)
+        return draws
+
+    def _degrees_of_freedom(self) -> tuple[int, int]:
+        return max(self.n_participants - 1, 1), max(self.by_seed.shape[1] - 1, 1)
+
+
+def _squares(terms: np.ndarray) -> np.ndarray:
+    return np.einsum("ki,ki->k", terms, terms)
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
+    """Return Holm's adjusted p-values. A NaN is no test: it stays NaN and does not count."""
+    raw = np.array(p_values, dtype=float)
+    order = np.argsort(raw)[: np.count_nonzero(~np.isnan(raw))]
+    adjusted = np.full(len(raw), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
