@@ -4,7 +4,7 @@
 datasets:
   cohort:
     source: simulated
-    simulate: {n_participants: 48, n_trials: 24, trial_length: 2, site: C3, effect: 0.4, shift: 1.0}
+    simulate: {n_participants: 48, n_trials: 24, trial_length: 2, site: C3, effect: 1, shift: 0.3}
     layout: standard_1005
     segments: {length: 2}
 

@@ -81,6 +81,6 @@ class Deriver:
     def _weights(self, derivation: Derivation) -> str:
         """The definition of the weights that average its channels by region."""
         weights, notes = region_weights(self.regions, self.cohort.cap, derivation.picks)
-        for note in notes:
-            self.table.note(f"{self.name}, montage {derivation.montage}: {note}")
+        if notes:
+            self.table.note(f"{self.name}, montage {derivation.montage}: {'; '.join(notes)}")
         return self.table.define(np.round(weights, 12).tolist())

@@ -28,7 +28,7 @@ class PlannedDataset:
     def __init__(self, study: Study, name: str, cohort: Cohort, table: TaskTable) -> None:
         self.name, self.cohort, self.table = name, cohort, table
         self.length = study.datasets[name].segments.length
-        self.selector = Selector(name, study.datasets[name], cohort)
+        self.selector = Selector(study, name, cohort)
         self.deriver = Deriver(study, name, cohort, table)
         self.starts = np.cumsum([0, *self.selector.sizes])
         # Embedding tasks by the id of the task for all segments, which a task for some of them stands in for.

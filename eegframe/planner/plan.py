@@ -40,7 +40,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
         _expand(study, name, inputs)
     tables = table.tables() | describe(study, datasets.values(), inputs.values())
     store.write_plan(study.name, study.model_dump(mode="json"), tables)
-    return summarise(study.name, store, tables, [dataset.cohort.summary() for dataset in datasets.values()])
+    return summarise(study.name, store, tables, {name: each.cohort.summary() for name, each in datasets.items()})
 
 
 def _segments_per_label(study: Study, name: str) -> float:

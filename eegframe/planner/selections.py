@@ -8,9 +8,10 @@ import numpy as np
 from eegframe.datasets.cohort import Cohort
 from eegframe.datasets.draws import Drawer, shuffled_labels
 from eegframe.datasets.splits import PARTS, assign_parts
+from eegframe.errors import located
 from eegframe.identity import digest, digest_bytes
-from eegframe.spec.datasets import Dataset
 from eegframe.spec.grids import ALL
+from eegframe.spec.study import Study
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,6 @@ class Selection:
     shuffled: np.ndarray | None
     recordings: np.ndarray
     n_participants: int
-    n_labels: int
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,9 @@ class Selector:
     A unit is what one model is fitted for: a participant under a within-participant split, and else None.
     """
 
-    def __init__(self, name: str, dataset: Dataset, cohort: Cohort) -> None:
-        self.name, self.dataset, self.cohort = name, dataset, cohort
+    def __init__(self, study: Study, name: str, cohort: Cohort) -> None:
+        self.name, self.dataset, self.cohort = name, study.datasets[name], cohort
+        self.place = study.place("datasets", name)
         segments = cohort.segments
         self._ids = segments["segment_id"].to_numpy().astype("S")
         self._labels = segments["class_index"].to_numpy().astype(np.int32)
@@ -72,7 +73,7 @@ class Selector:
         self._participants = segments["participant"].rle_id().to_numpy()
         self.sizes: list[int] = np.bincount(self._recordings).tolist()
         self.units: list[str | None] = [None]
-        if dataset.split.within_participant:
+        if self.dataset.split.within_participant:
             self.units = segments["participant"].unique(maintain_order=True).to_list()
         self.parts: dict[int, np.ndarray] = {}
         self.selections: dict[str, Selection] = {}
@@ -85,10 +86,9 @@ class Selector:
         identity = digest(self.name, content)
         if identity not in self.selections:
             recordings = np.flatnonzero(np.bincount(self._recordings[rows]))
-            counts = (int(np.count_nonzero(np.bincount(values))) for values in (self._participants[rows], labels))
-            self.selections[identity] = Selection(
-                identity, content, rows.astype(np.int32), shuffled, recordings, *counts
-            )
+            n_participants = int(np.count_nonzero(np.bincount(self._participants[rows])))
+            selection = Selection(identity, content, rows.astype(np.int32), shuffled, recordings, n_participants)
+            self.selections[identity] = selection
         return self.selections[identity]
 
     def unshuffled(self, selection: Selection) -> Selection:
@@ -98,7 +98,8 @@ class Selector:
         if split_seed not in self.parts:
             fields = {recording.name: recording.fields for recording in self.cohort.recordings}
             split, length = self.dataset.split, self.dataset.segments.length
-            self.parts[split_seed] = assign_parts(self.cohort.segments, fields, split, split_seed, length)
+            with located(self.place):
+                self.parts[split_seed] = assign_parts(self.cohort.segments, fields, split, split_seed, length)
         parts = self.parts[split_seed]
         if self.units[unit] is not None:
             parts = np.where(self._participants == unit, parts, -1)
@@ -120,8 +121,6 @@ class Selector:
             train, validation = (self._shuffled(each, draw.seed) for each in (rows, whole.validation.rows))
         else:
             train, validation = self.select(rows), whole.validation
-        if train.n_labels < 2:
-            return "the training segments all have one label"
         return Sides(train, validation, whole.test)
 
     def _shuffled(self, rows: np.ndarray, seed: int) -> Selection:

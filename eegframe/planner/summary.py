@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from textwrap import indent
 
 import polars as pl
 import pyarrow as pa
@@ -27,7 +28,7 @@ class Plan:
     """
 
     study: str
-    datasets: list[str]
+    datasets: dict[str, str]
     stages: pl.DataFrame
     reasons: dict[str, int]
     notes: list[str]
@@ -50,12 +51,10 @@ class Plan:
         counts = [*self.stages.iter_rows(), ("total", self.new, self.cached, self.skipped)]
         table = [f"{'stage':<8}{'new':>10}{'cached':>10}{'skipped':>10}"]
         table += [f"{stage:<8}" + "".join(f"{count:>10,}" for count in row) for stage, *row in counts]
-        disk = (
-            f"The new tasks need about {decimal(self.n_bytes)}; the store's disk has {decimal(self.free_bytes)} free."
-        )
+        disk = f"New tasks need about {decimal(self.n_bytes)}; the store's disk has {decimal(self.free_bytes)} free."
         paragraphs = [
             [f"Study {self.study}"],
-            self.datasets,
+            [f"{name}:\n{indent(summary, '  ')}" for name, summary in self.datasets.items()],
             table,
             _listed("Skipped", [f"{count:,} x {reason}" for reason, count in self.reasons.items()], "cells"),
             _listed("Notes", self.notes, "notes"),
@@ -69,7 +68,7 @@ def _listed(title: str, lines: list[str], view: str) -> list[str]:
     return [f"{title}:", *(f"  {line}" for line in lines[:MAX_LINES] + more)] if lines else []
 
 
-def summarise(study: str, store: Store, tables: dict[str, pa.Table], datasets: list[str]) -> Plan:
+def summarise(study: str, store: Store, tables: dict[str, pa.Table], datasets: dict[str, str]) -> Plan:
     tasks = pl.DataFrame(tables["tasks"].select(["task_id", "stage", "level", "n_bytes", "skipped"]))
     skipped = pl.col("skipped").is_not_null()
     cached = pl.col("task_id").is_in(list(store.done()))

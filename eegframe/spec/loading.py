@@ -44,7 +44,7 @@ def load_spec(spec: Spec) -> Study:
     except ValidationError as error:
         problems = dict.fromkeys(_describe(problem, document) for problem in error.errors()[:MAX_PROBLEMS])
         raise InputError("\n".join(problems)) from None
-    study._locate = document.place
+    study._document = document
     return study
 
 

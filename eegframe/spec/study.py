@@ -1,7 +1,6 @@
 """A whole spec, and the checks that span its sections."""
 
 import math
-from collections.abc import Callable
 from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, model_validator
@@ -9,6 +8,7 @@ from pydantic import Field, PrivateAttr, model_validator
 from eegframe.errors import suggest
 from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.datasets import Dataset
+from eegframe.spec.document import Document
 from eegframe.spec.fields import ProblemAt, Section
 from eegframe.spec.grids import AXES, AnyGrid, Grid, TrainGrid, Tuning
 from eegframe.spec.models import ModelSection
@@ -40,11 +40,11 @@ class Study(Section):
     report: ReportSettings = ReportSettings()
     """What the report draws."""
 
-    _locate: Callable[..., str] = PrivateAttr(default=lambda *keys: ".".join(keys))
+    _document: Document = PrivateAttr()
 
     def place(self, *keys: str) -> str:
         """Where these keys stand in the spec, to begin an error with."""
-        return self._locate(*keys)
+        return self._document.place(*keys)
 
     def family_of(self, montage: str) -> str | None:
         """The key of `montages` that is, or holds, a montage of this name."""
