@@ -26,7 +26,7 @@ def queued_jobs(store: Store) -> dict[str, str]:
         raise InputError("Slurm's commands are not on this machine. Use --slurm on a cluster's login node.") from None
     except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
         raise InputError(f"Slurm does not answer: {error.stderr or error}".strip()) from None
-    return {job: state for job, state in map(str.split, listed.splitlines())}
+    return dict(map(str.split, listed.splitlines()))
 
 
 def describe_queue(store: Store) -> str | None:

@@ -28,7 +28,6 @@ from eegframe.store.store import Store
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize
 _MOST_TIMEOUTS = 50
-_COMMIT_INTERVAL = 20.0  # within the 30 s that Slurm leaves a job after SIGTERM
 
 
 @dataclass
@@ -47,16 +46,7 @@ class Job(submitit.helpers.Checkpointable):
         graph = Graph(self.store.plans(self.study))
         wanted = graph.mask(self.task_ids)
         ledger = Ledger(self.store)
-        run_locally(
-            graph,
-            wanted,
-            ledger,
-            retry=self.retry,
-            device=self.device,
-            workers=self.workers,
-            commit_interval=_COMMIT_INTERVAL,
-            log=log,
-        )
+        run_locally(graph, wanted, ledger, retry=self.retry, device=self.device, workers=self.workers, job_log=log)
         ledger.refresh()
         if unfinished := set(self.task_ids) - ledger.done.keys():
             sys.exit(f"{counted(len(unfinished), 'task')} failed or blocked. `eegframe status` says why.")

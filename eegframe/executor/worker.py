@@ -23,7 +23,8 @@ from eegframe.store.merging import merge_small_batches
 from eegframe.store.receipts import Ending, typed_rows
 from eegframe.store.store import Plan, Store
 
-COMMIT_INTERVAL = 5.0
+COMMIT_INTERVAL = 5.0  # seconds
+JOB_COMMIT_INTERVAL = 20.0  # jobs are many, but Slurm leaves one only 30 s after SIGTERM
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Orders:
         Marks the tasks to run, in the graph of `plans`.
     retry
         The attempts whose failures came before this run.
-    log
-        Where the run's output goes, relative to the store, if to a file.
+    job_log
+        In a Slurm job, its log, relative to the store.
     """
 
     store: Store
@@ -45,8 +46,7 @@ class Orders:
     wanted: np.ndarray
     retry: frozenset[str]
     machine: Machine
-    commit_interval: float = COMMIT_INTERVAL
-    log: str | None = None
+    job_log: str | None
 
 
 class Worker:
@@ -56,7 +56,8 @@ class Worker:
         self._store, self._machine, self._graph, self._ledger = orders.store, orders.machine, graph, ledger
         self._limit = cache(lambda runner: runners.batch_limit(runner, orders.machine.device))
         self._logged: tuple[Exception, str] | None = None
-        self.recorder = Recorder(orders.store, orders.machine.device_name, orders.commit_interval, orders.log)
+        interval = JOB_COMMIT_INTERVAL if orders.job_log else COMMIT_INTERVAL
+        self.recorder = Recorder(orders.store, orders.machine.device_name, interval, orders.job_log)
         self._scratch = self.recorder.claimant.scratch
         self.schedule = Schedule(graph, orders.wanted, ledger, self.recorder, orders.retry, self._limit, on_change)
 

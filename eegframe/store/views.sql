@@ -80,7 +80,7 @@ LEFT JOIN stored.plan('uses') AS use USING (study, task_id);
 
 CREATE OR REPLACE VIEW tasks AS SELECT * EXCLUDE (first_use) FROM stored.named_tasks WHERE first_use IS NOT false;
 
-CREATE OR REPLACE VIEW stored.cells AS
+CREATE OR REPLACE VIEW stored.named_cells AS
 SELECT
     use.study, use.grid, use.cell_id, use.measure, use.dataset, use.model, use.pooling,
     use.train_montage, use.test_montage, use.missing, use.evaluation, use.n_participants, use.n_segments,
@@ -105,11 +105,11 @@ LEFT JOIN stored.result('fits') AS fit ON fit.task_id = use.fit_id
 WHERE use.stage IN ('score', 'compare');
 
 CREATE OR REPLACE VIEW stored.scored_cells AS
-SELECT * EXCLUDE (montage, montage_family, n_channels, train_selection) FROM stored.cells WHERE measure <> 'similarity';
+SELECT * EXCLUDE (montage, montage_family, n_channels, train_selection) FROM stored.named_cells WHERE measure <> 'similarity';
 
 CREATE OR REPLACE VIEW cells AS
 SELECT cell.*, progress.status, progress.reason
-FROM stored.cells AS cell JOIN stored.progress USING (study, task_id);
+FROM stored.named_cells AS cell JOIN stored.progress USING (study, task_id);
 
 CREATE OR REPLACE VIEW scores AS
 SELECT cell.*, score.level, score.metric, score.value
@@ -134,7 +134,7 @@ SELECT
     cell.n_channels, cell.missing, cell.architecture, cell.weights, cell.simulated, cell.seen_in_pretraining,
     cell.task_id, segment.participant, similarity.segment_id, coalesce(segment.label, similarity.label) AS label,
     similarity.slot, similarity.metric, similarity.value
-FROM stored.cells AS cell
+FROM stored.named_cells AS cell
 JOIN stored.result('similarities') AS similarity USING (task_id)
 LEFT JOIN segments AS segment
     ON segment.study = cell.study AND segment.dataset = cell.dataset AND segment.segment_id = similarity.segment_id;
