@@ -1,0 +1,93 @@
+"""One training step (drawing a batch, forward, backward, clipping and AdamW) against braindecode's networks."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+
+from benchmarks.baselines import braindecode_models
+from benchmarks.baselines.optimiser_loop import stepper
+from benchmarks.timing import THREAD_COUNTS, Row, Size, best_of, threads
+from eegframe.measures.runs import Job, Recipe, Run
+from eegframe.measures.stacks import Stack
+from eegframe.models.cap import Cap
+from eegframe.models.catalog import Model
+from eegframe.models.networks import build_classifier
+
+Advance = Callable[[int], None]
+
+CHANNELS = (
+    "Fp1",
+    "Fp2",
+    "F7",
+    "F3",
+    "Fz",
+    "F4",
+    "F8",
+    "T7",
+    "C3",
+    "Cz",
+    "C4",
+    "T8",
+    "P7",
+    "P3",
+    "Pz",
+    "P4",
+    "P8",
+    "O1",
+    "O2",
+)
+# Channels, seconds, batch size and batches timed. The large inputs of the small networks are sleep staging's.
+SMALL_NETWORKS = {"small": (19, 2, 64, 3), "large": (6, 30, 32, 1)}
+LABRAM = {"small": (19, 2, 16, 1), "large": (19, 2, 64, 1)}
+
+
+def rows(size: Size) -> Iterator[Row]:
+    n_channels, seconds, batch_size, n_batches = SMALL_NETWORKS[size]
+    segments, labels = _data(n_channels, 100 * seconds, batch_size)
+    sizes = {"n_blocks": 4, "n_filters": 64, "kernel_size": 5, "drop_prob": 0}
+    theirs = braindecode_models.models.BDTCN(n_chans=n_channels, n_outputs=2, n_times=100 * seconds, **sizes)
+    ours = {name: _ours(Model(name), segments, labels, batch_size) for name in ("tcn", "matt")}
+    times, count = _step_times(stepper(theirs, segments, labels, batch_size), ours, n_batches)
+    shown = f"{batch_size} × {n_channels} channels × {seconds} s"
+    baseline = f"braindecode's TCN, fused AdamW, {count} threads"
+    yield Row("Training step: TCN", shown, baseline, times["theirs"], times["tcn"], 1.8)
+    yield Row("Training step: mAtt", shown, baseline, times["theirs"], times["matt"], 2, better="lower")
+
+    n_channels, seconds, batch_size, n_batches = LABRAM[size]
+    segments, labels = _data(n_channels, 200 * seconds, batch_size)
+    names = list(CHANNELS[:n_channels])
+    advance = stepper(
+        braindecode_models.labram(names, 200 * seconds), segments / 100, labels, batch_size, ch_names=names
+    )
+    ours = {"labram": _ours(Model("labram", weights="random"), segments, labels, batch_size)}
+    times, count = _step_times(advance, ours, n_batches)
+    shown = f"{batch_size} × {n_channels} channels × {seconds} s"
+    baseline = f"braindecode, fused AdamW, {count} threads"
+    yield Row("Training step: LaBraM", shown, baseline, times["theirs"], times["labram"], 1.3)
+
+
+def _data(n_channels: int, n_times: int, batch_size: int) -> tuple[torch.Tensor, torch.Tensor]:
+    torch.manual_seed(0)
+    return 20 * torch.randn(4 * batch_size, n_channels, n_times), torch.randint(2, (4 * batch_size,))
+
+
+def _ours(model: Model, segments: torch.Tensor, labels: torch.Tensor, batch_size: int) -> Advance:
+    n, n_channels, n_times = segments.shape
+    cap = Cap(CHANNELS[:n_channels], np.zeros((n_channels, 3)), np.zeros((n_channels, 3)))
+    sfreq = model.traits.sfreq
+    job = Job(0, Recipe(batch_size=batch_size), np.arange(n), labels.numpy(), np.arange(n), labels.numpy())
+    run = Run(job, build_classifier(model, cap, n_times, sfreq, 2, seed=0), 2)
+    return partial(Stack([run], lambda rows: segments[rows], sfreq).advance, deadline=math.inf)
+
+
+def _step_times(theirs: Advance, ours: dict[str, Advance], n_batches: int) -> tuple[dict[str, float], int]:
+    """Seconds a step, each side at its best thread count; and the baseline's count."""
+    sides = {"theirs": theirs, **ours}
+    times = best_of(
+        {(name, count): threads(count)(partial(sides[name], n_batches)) for name in sides for count in THREAD_COUNTS}
+    )
+    best = {name: min(THREAD_COUNTS, key=lambda count: times[name, count]) for name in sides}
+    return {name: times[name, count] / n_batches for name, count in best.items()}, best["theirs"]
