@@ -12,8 +12,8 @@ from eegframe.errors import listing, suggest
 _AXES = ("trials", "channels", "samples")
 
 
-def read_variables(path: Path) -> dict[str, np.ndarray]:
-    """Return a file's arrays by name, with the members of a struct as `struct.member`. Nothing is unpickled."""
+def read_variables(path: Path, wanted: list[str] | None = None) -> dict[str, np.ndarray]:
+    """Return a file's arrays by name, at least those `wanted`. A struct's members are `struct.member`."""
     if path.suffix.lower() == ".npy":
         return {path.stem: np.load(path)}
     if path.suffix.lower() == ".npz":
@@ -21,28 +21,38 @@ def read_variables(path: Path) -> dict[str, np.ndarray]:
             return dict(archive)
     from pymatreader import read_mat
 
-    return dict(_flattened(read_mat(path)))
+    some = read_mat(path, variable_names=list({name.split(".")[0] for name in wanted})) if wanted else {}
+    return dict(_flattened(some)) or dict(_flattened(read_mat(path)))
 
 
 def read_array(
-    path: Path, sfreq: float, channels: list[str], variable: str | None, labels: str | None, axes: list[str] | None
+    path: Path,
+    sfreq: float,
+    channels: list[str],
+    variable: str | None,
+    labels: str | None,
+    onsets: str | None,
+    axes: list[str] | None,
 ) -> Contents:
     """The arguments are the keys of a dataset's `arrays` section."""
-    variables = read_variables(path)
+    variables = read_variables(path, [name for name in (variable, labels, onsets) if name] if variable else None)
     if variable is None:
         candidates = [name for name, array in variables.items() if array.ndim >= 2]
         if len(candidates) != 1:
             raise ValueError(f"it holds {listing(variables)}; name the signal in `arrays.variable`")
         variable = candidates[0]
     trials = _as_trials(_variable(variables, variable), len(channels), axes)
-    microvolts, starts = join_trials(trials.astype(float, casting="same_kind"))
+    microvolts, starts = join_trials(trials.astype(float, casting="same_kind", copy=False))
     contents = Contents(channels, microvolts, sfreq, np.ones(len(channels)), [path], breaks=starts[1:])
     if labels:
-        names = _variable(variables, labels).ravel().tolist()
-        if len(names) != len(trials):
-            raise ValueError(f"{labels!r} has {len(names)} values for {len(trials)} trials; check `arrays.axes`")
+        names, duration = _variable(variables, labels).ravel().tolist(), trials.shape[2] / sfreq
+        if onsets:
+            first = 1 if path.suffix.lower() == ".mat" else 0
+            starts, duration = [int(sample) - first for sample in _variable(variables, onsets).ravel()], 0.0
+        if len(names) != len(starts):
+            raise ValueError(f"{labels!r} has {len(names)} values for {len(starts)} trials; check `arrays`")
         contents.events = [
-            Event(start / sfreq, trials.shape[2] / sfreq, f"{name:.15g}" if isinstance(name, float) else str(name))
+            Event(start / sfreq, duration, f"{name:.15g}" if isinstance(name, float) else str(name).strip())
             for start, name in zip(starts, names, strict=True)
         ]
     return contents
@@ -53,7 +63,7 @@ def _flattened(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{name}.")
         elif not name.startswith("__"):
-            yield prefix + name, value if isinstance(value, np.ndarray) else np.array(value, dtype=object)
+            yield prefix + name, np.fromiter(value, object) if isinstance(value, list) else np.asarray(value)
 
 
 def _variable(variables: dict[str, np.ndarray], name: str) -> np.ndarray:

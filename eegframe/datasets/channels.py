@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from eegframe.datasets.intake import Entry, Intake
 from eegframe.datasets.scan import Scan, Trace
 from eegframe.errors import InputError, listing, suggest
 from eegframe.models.cap import Cap
+from eegframe.montages.channel_sets import expand_set
 from eegframe.montages.layouts import Layout, digitised_layout, guess_layout, load_layout, make_cap
 from eegframe.montages.names import Channel, find_channel, name_channels
 from eegframe.spec.datasets import Dataset
@@ -68,6 +70,14 @@ def is_bipolar(cap: Cap) -> bool:
     return any("-" in name for name in cap.names)
 
 
+def unknown_labels(scans: Iterable[Scan]) -> list[str]:
+    """The labels that neither the template that fits nor the recordings' own positions can place."""
+    traces = [trace for scan in scans for trace in scan.traces if trace.other_type is None]
+    template = guess_layout({trace.label for trace in traces})
+    labels = dict.fromkeys(trace.label for trace in traces if trace.position is None)
+    return [label for label in labels if template and name_channels([label], load_layout(template))[0].unknown]
+
+
 def gain(trace: Trace, unit: str | None) -> float:
     """What to multiply a channel by, where the spec overrules its header's unit."""
     return MICROVOLTS[unit] / trace.unit if unit else 1.0
@@ -122,7 +132,10 @@ def _name_all(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset, layout
         for entry in entries:
             named[entry] = {channel.name: row for row, channel in enumerate(channels) if channel.name}
     labels = [channel.label for channel in counts]
-    for key, wanted in (("channels", dataset.channels), ("exclude_channels", dataset.exclude_channels)):
+    for key, wanted in (
+        ("channels", expand_set(dataset.channels or [])),
+        ("exclude_channels", dataset.exclude_channels),
+    ):
         for name in wanted or []:
             if name not in matched:
                 raise InputError(f"`{key}`: no recording has a scalp channel {name!r}. {suggest(name, labels)}")
@@ -155,7 +168,9 @@ def _name(types: dict[str, str | None], dataset: Dataset, layout: Layout, matche
         for channel in find(spelling):
             channels[channel.label] = replace(channel, name=None, reason="in `exclude_channels`")
     if dataset.channels:
-        for channel in set(scalp) - {channel for spelling in dataset.channels for channel in find(spelling)}:
+        for channel in set(scalp) - {
+            channel for spelling in expand_set(dataset.channels) for channel in find(spelling)
+        }:
             channels[channel.label] = replace(channel, name=None, reason="not in `channels`")
     elif unknown := [channel.label for channel in channels.values() if channel.unknown]:
         raise InputError(

@@ -90,7 +90,7 @@ def read_each(jobs: Sequence[tuple[Source, Callable[[], T]]], description: str, 
     from rich.console import Console
     from rich.progress import track
 
-    sizes = [_size(source) for source, _ in jobs]
+    sizes = [source_bytes(source) for source, _ in jobs]
     n_workers = min(cpu_count(), len(jobs), _IN_FLIGHT_BYTES // max(sizes)) if sum(sizes) > _PARALLEL_BYTES else 1
     results = Parallel(max(n_workers, 1), return_as="generator")(delayed(job)() for _, job in jobs)
     console = Console(stderr=True)
@@ -104,7 +104,7 @@ def checksum(values: np.ndarray) -> str:
         return hashlib.sha256(np.ascontiguousarray(values, dtype="<f4").data).hexdigest()[:24]
 
 
-def _size(source: Source) -> int:
+def source_bytes(source: Source) -> int:
     path = Path(source.get("path", "simulated"))
     siblings = {path, *(path.with_suffix(suffix) for suffix in (".eeg", ".fdt", ".dat", ".mat"))}
     return 1 + sum(found[0] for file in siblings if (found := stamp(file)))

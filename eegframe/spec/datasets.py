@@ -98,8 +98,7 @@ class Segments(Section):
 
 
 class Arrays(Section):
-    """What a bare NumPy or MATLAB array does not say. Its axes are (channels, samples), either way round, or
-    (trials, channels, samples)."""
+    """What a bare NumPy or MATLAB array does not say."""
 
     sfreq: Positive
     """The sampling rate in Hz."""
@@ -108,9 +107,17 @@ class Arrays(Section):
     variable: str | None = None
     """The array's name in a `.npz` or `.mat` file; dots reach into a struct. Needed if the file holds several."""
     labels: str | None = None
-    """The variable that holds an event name for each trial."""
+    """The variable that holds an event name for each trial, or for each of `onsets`."""
+    onsets: str | None = None
+    """The variable that holds the sample of each event in a continuous signal: from 1 in MATLAB, from 0 in NumPy."""
     axes: tuple[Literal["trials", "channels", "samples"], ...] | None = None
-    """The order of the axes, if it is another, such as `[channels, samples, trials]`."""
+    """The order of the axes, unless it is channels and samples either way round, or trials, channels, samples."""
+
+    @model_validator(mode="after")
+    def _onsets_are_named(self) -> Self:
+        if self.onsets and not self.labels:
+            raise ValueError("`onsets` needs `labels`, the variable that names each event")
+        return self
 
 
 class Moabb(Section):
@@ -174,7 +181,7 @@ class Dataset(Section):
     """Electrode positions: an MNE template, a positions file, or `digitised` for those in the recordings. By default
     the template that fits the channel names, or else `digitised`."""
     channels: OneOrMore[str] | None = None
-    """Use only these channels."""
+    """Use only these channels, or a set such as `10-20`."""
     exclude_channels: OneOrMore[str] | None = None
     """Leave these channels out."""
     rename: dict[str, Text] = {}
