@@ -109,8 +109,14 @@ class Stem(nn.Sequential):
         super().__init__(*(layer for stage in stages for layer in stage))
 
     def forward(self, patches: Tensor) -> Tensor:
-        channels_last = patches.contiguous()[..., None].permute(0, 3, 1, 2)
-        return super().forward(channels_last).permute(0, 2, 3, 1)
+        # The image is transposed and channels last, since convolutions are fastest along long rows.
+        x = patches.mT.contiguous()[..., None].permute(0, 3, 1, 2)
+        for layer in self:
+            if isinstance(layer, nn.Conv2d):
+                x = functional.conv2d(x, layer.weight.mT, layer.bias, layer.stride[::-1], layer.padding[::-1])
+            else:
+                x = layer(x)
+        return x.permute(0, 3, 2, 1)
 
 
 class Encoder(nn.Module):

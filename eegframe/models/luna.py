@@ -108,10 +108,11 @@ class LUNA(Encoder):
 
     def forward(self, microvolts: Tensor, places: Tensor) -> Tensor:
         signal = microvolts[..., : microvolts.shape[-1] // PATCH * PATCH]
-        signal = (signal - signal.mean(-1, keepdim=True)) / (signal.std(-1, keepdim=True) + EPS)
+        signal = signal - signal.mean(-1, keepdim=True)
+        signal = signal / (torch.linalg.vector_norm(signal, dim=-1, keepdim=True) / (signal.shape[-1] - 1) ** 0.5 + EPS)
         patches = signal.unflatten(-1, (-1, PATCH)).transpose(1, 2).contiguous()
-        filtered = self.stem(patches.flatten(1, 2)).reshape(*patches.shape[:3], -1)
-        x = self.spectral(magnitudes_and_phases(patches), plus=filtered) + self.location(places)
+        filtered = self.stem(patches.flatten(1, 2)).reshape(*patches.shape[:3], -1) + self.location(places)
+        x = self.spectral(magnitudes_and_phases(patches), plus=filtered)
         return self.norm(self.blocks(self.cross_attn(x))).reshape(len(x), 1, -1, self.width)
 
     def summarise(self, microvolts: Tensor, places: Tensor) -> Tensor:

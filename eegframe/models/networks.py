@@ -121,6 +121,8 @@ def _frozen(definition: str, device: str) -> Encoder:
             for layer in encoder.modules():
                 if isinstance(layer, Linear):
                     layer.pack()
+    # Once it has freed a block this large, glibc recycles smaller ones instead of mapping each activation afresh.
+    torch.empty(30 << 20, dtype=torch.uint8)
     return encoder
 
 

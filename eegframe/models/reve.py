@@ -27,7 +27,7 @@ class GatedFeedForward(nn.Module):
 
     def forward(self, x: Tensor, plus: Tensor) -> Tensor:
         values, gates = self.fc1(x).chunk(2, dim=-1)
-        return self.fc2(values * functional.gelu(gates), plus=plus)
+        return self.fc2(functional.gelu(gates.contiguous()).mul_(values), plus=plus)
 
 
 class REVE(Encoder):

@@ -1,0 +1,19 @@
+from functools import cache
+
+import pytest
+
+from tests.support.checkpoints import write_checkpoint
+from tests.support.models import resolved
+
+
+@pytest.fixture(scope="session")
+def reference_model(tmp_path_factory):
+    """From an architecture's name to the model with the weights behind tests/reference."""
+
+    @cache
+    def model(architecture):
+        if architecture == "bandpower":
+            return resolved(architecture)
+        return resolved(architecture, weights=write_checkpoint(architecture, tmp_path_factory.mktemp(architecture)))
+
+    return model
