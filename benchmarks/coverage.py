@@ -3,15 +3,21 @@
 Each repeat draws a new study and puts its predictions through the product's own statistics. A segment's evidence
 for its true label is normal, around a separation that the participant, the seed and their meeting each shift.
 So the AUROC among all possible participants and seeds is known exactly.
+
+Then whole studies run on simulated cohorts, which takes minutes. There the truth is the mean over the cohorts.
 """
 
 import sys
+import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, ndtr, ndtri
 
+import eegframe
 from eegframe.advice import curve
 from eegframe.advice.conditions import Condition
 from eegframe.advice.jackknife import SCORES, deviations, deviations_of_mean
@@ -158,6 +164,33 @@ STUDIES = {
 }
 
 
+COHORTS = {"large shift": {"effect": 1, "shift": 0.35}, "no shift": {"effect": 0.3, "shift": 0}}
+
+
+def whole_study(simulate: dict[str, float]) -> tuple[str, pl.DataFrame]:
+    """Run a band-power probe on 48 simulated participants, and return the verdict and the cells."""
+    cohort = {"n_participants": 48, "n_trials": 32, "trial_length": 2} | simulate
+    grid = {"n_participants": [3, 6, 12, 24], "n_segments": [8, 16, 32], "seed": "0..4"}
+    spec = {
+        "datasets": {"cohort": {"source": "simulated", "simulate": cohort, "segments": {"length": 2}}},
+        "models": {"bandpower": {}},
+        "grids": {"scaling": {"measure": "probe", "dataset": "cohort", "model": "bandpower", **grid}},
+    }
+    with tempfile.TemporaryDirectory() as store:
+        eegframe.plan(spec, store, progress=False)
+        eegframe.execute(store, device="cpu", workers=1, progress=False)
+        advice = eegframe.open(store).advise()
+        return advice.table("recruitment")["verdict"].item(), advice.table("recruitment_fit")
+
+
+def whole_study_lines(n_cohorts: int) -> Iterator[str]:
+    for name, simulate in COHORTS.items():
+        verdicts, cells = zip(*(whole_study(simulate | {"seed": seed}) for seed in range(n_cohorts)), strict=True)
+        truth = pl.col("measured").mean().over("n", "m")
+        rate = pl.concat(cells).select(truth.is_between(pl.col("low"), pl.col("high")).mean()).item()
+        yield f"{n_cohorts} whole studies, {name}: score {rate:.1%}, verdicts {dict(Counter(verdicts))}"
+
+
 def lines(repeats: int) -> Iterator[str]:
     def line(name: str, found: dict[str, float]) -> str:
         return f"{name}: " + ", ".join(f"{what} {rate:.1%}" for what, rate in found.items())
@@ -167,6 +200,7 @@ def lines(repeats: int) -> Iterator[str]:
     for truth in (of_the_form, of_another_form):
         found = rates(lambda rng, truth=truth: cover_design(Study(12, 5), truth, rng), repeats // 4)
         yield line(f"4 x 4 grid, 12 test participants, 5 seeds, a curve {truth.__name__.replace('_', ' ')}", found)
+    yield from whole_study_lines(max(repeats // 40, 2))
 
 
 if __name__ == "__main__":

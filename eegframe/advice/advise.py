@@ -19,6 +19,7 @@ from eegframe.spec.advice import AdviceSettings
 from eegframe.store.snapshot import Snapshot
 
 WIDTH = 100
+_HELD_OUT = {"participants": "largest n", "segments": "largest m"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,10 +116,10 @@ def _back_test(scaling: Scaling, subject: str) -> str:
         return _wrapped(f"No back-test for {subject}: without its largest cells the grid is too small to fit.")
     lines = [
         _wrapped(f"Back-test for {subject}: the fit without the largest cells, against those cells."),
-        f"    {'without most':<14}{'n':>6}{'m':>6}  {'predicted':>9}  {'error':>6}  measured",
+        f"    {'held out':<12}{'n':>6}{'m':>6}  {'predicted':>9}  {'error':>6}  measured",
     ]
     lines += [
-        f"    {row['held_out']:<14}{row['n']:>6.0f}{row['m']:>6.0f}  {row['predicted']:>9.3f}  {row['error']:>+6.3f}  "
+        f"    {_HELD_OUT[row['held_out']]:<12}{row['n']:>6.0f}{row['m']:>6.0f}  {row['predicted']:>9.3f}  {row['error']:>+6.3f}  "
         + ranged(row["measured"], row["low"], row["high"])
         for row in scaling.back_test
     ]

@@ -80,6 +80,8 @@ class Findings:
                     f"{_mean(row)}, for "
                     f"{self.subject(row, ['control'])}."
                 )
+                if row["n_seeds"] == 1:
+                    finding += " One shuffle cannot tell a leak from luck: give the control several seeds."
                 yield row | {"control": "none"}, finding, _interval_query(row)
 
     def _ambiguity(self) -> Iterator[tuple[Row, str, str]]:
@@ -147,12 +149,18 @@ class Findings:
             yield row, f"For {self.subject(row, MONTAGES)}, {_MODES[row['mode']]}: {answer}.", f"{sql}\nORDER BY rank"
 
     def _score(self) -> Iterator[tuple[Row, str, str]]:
-        for row in _leading(self.scores, "mean"):
+        # Each model speaks with the most that it was given: a smaller cap or draw that scores higher was lucky.
+        most: dict[tuple[str, str], tuple[float, ...]] = {}
+        for row in _real(self.scores):
+            most[row["dataset"], row["model"]] = max(most.get((row["dataset"], row["model"]), ()), _given(row))
+        fullest = [row for row in _real(self.scores) if _given(row) == most[row["dataset"], row["model"]]]
+        for row in _leading(fullest, "mean"):
             finding = (
                 f"The score of {self.subject(row)} is {_mean(row)}, where chance is {row['chance']:.3f}, over "
                 f"{counted(row['n_test_participants'], 'test participant')} and {counted(row['n_seeds'], 'seed')}."
             )
-            rivals = [r for r in _real(_where(self.scores, dataset=row["dataset"])) if _trained(r) == _trained(row)]
+            peers = (peer for peer in _where(fullest, dataset=row["dataset"]) if _trained(peer) == _trained(row))
+            rivals = {peer["task_id"] for peer in peers}
             if len(rivals) > 1:
                 finding += f" It is the best of {len(rivals):,} conditions, which flatters it."
             yield row, finding, _interval_query(row)
@@ -226,6 +234,10 @@ def _where(rows: Iterable[Row], **wanted: object) -> list[Row]:
 
 def _real(rows: Iterable[Row]) -> list[Row]:
     return _where(rows, control="none", evaluation="held_out")
+
+
+def _given(row: Row) -> tuple[float, ...]:
+    return row["test_channels"], row["train_channels"], row["n"] * row["m"]
 
 
 def _trained(row: Row) -> bool:

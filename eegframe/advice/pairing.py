@@ -48,8 +48,8 @@ class Pair:
         return {
             **self.condition.columns,
             **dict(zip(("score", "baseline_score", "difference"), spread.mean.tolist(), strict=True)),
-            "low": low[2],
-            "high": high[2],
+            "low": np.maximum(low[2], -1),
+            "high": np.minimum(high[2], 1),
             "p_value": spread.p_value()[2],
             "n_test_participants": spread.n_participants,
             "n_seeds": len(_shared(self.condition, self.baselines[0])[0]),

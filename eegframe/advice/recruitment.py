@@ -21,14 +21,15 @@ _VERDICTS = {
     "participants": "Recruit more participants",
     "segments": "Record more segments of each participant",
     "either": "Add whichever is cheaper: both help, and at an equal number of segments neither is shown to help more",
-    "too_flat": "The grid is too flat to tell: neither more participants nor more segments is shown to help",
+    "too_flat": "The grid is too flat to tell at this precision; more seeds or test participants would sharpen it",
     "too_small": "The grid is too small to tell",
 }
 
 
 def scalings(conditions: Sequence[Condition], settings: AdviceSettings) -> list["Scaling"]:
     """Return each set of conditions that differ only in the size of their training set."""
-    rows = (c.columns | {"condition": c} for c in conditions if c.columns["evaluation"] == "held_out")
+    scored = (c for c in conditions if not any(np.isnan(repeat.values[c.score]) for repeat in c.repeats))
+    rows = (c.columns | {"condition": c} for c in scored if c.columns["evaluation"] == "held_out")
     groups = (group for group in grouped(rows, SIZES) if len(group) > 1)
     return [Scaling([row["condition"] for row in group], settings) for group in groups]
 
@@ -37,9 +38,10 @@ class Scaling:
     """One model's scores over a grid of n and m."""
 
     def __init__(self, conditions: Sequence[Condition], settings: AdviceSettings) -> None:
-        self.conditions, self.settings = conditions, settings
+        self.conditions = sorted(conditions, key=lambda c: (c.columns["n"], c.columns["m"]))
+        self.settings = settings
         self.n, self.m = (self._real_counts(axis, real) for axis, real in zip(SIZES, "nm", strict=True))
-        self.spread = Spread.of([c.repeats for c in conditions], [conditions[0].score])
+        self.spread = Spread.of([c.repeats for c in self.conditions], [conditions[0].score])
         self.columns = {name: value for name, value in conditions[0].columns.items() if name not in ("n", "m")}
         self.columns["partial"] = any(c.columns["partial"] for c in conditions)
 
@@ -168,7 +170,10 @@ class Scaling:
             return row | {"status": "beyond", "answer": f"{answer} {spare}"}
         if n[0] > np.ceil(self.n.max()) or m[0] > np.ceil(self.m.max()):
             grid = f"{self.n.max():.0f} participants with {self.m.max():.0f} segments"
-            return row | {"status": "extrapolated", "answer": f"{answer} This extrapolates from {grid}."}
+            return row | {
+                "status": "extrapolated",
+                "answer": f"{answer} This extrapolates from {grid}; advice stops at {curve.REACH} times that.",
+            }
         return row | {"status": "within_grid", "answer": answer}
 
     def _out_of_reach(self, goal: str, value: float, designs: curve.Designs) -> str:
@@ -191,5 +196,7 @@ def _verdict(low: np.ndarray, high: np.ndarray) -> str:
 
 def _counted(row: Row, name: str) -> str:
     low, high = row[f"{name}_low"], row[f"{name}_high"]
+    if low == high:
+        return amount(low)
     upper = "more than the data can tell" if np.isnan(high) else amount(high)
     return f"{amount(row[name])} ({amount(low)} to {upper})"
