@@ -71,6 +71,7 @@ class Stack:
         self.runs, self.feed, self.sfreq = list(runs), feed, sfreq
         self.model, self.parameters = as_one_model([run.network for run in runs])
         self.accumulators = stack_in_place([run.accumulators for run in runs])
+        self.gradient = torch.empty_like(self.accumulators["mean"])
         self.class_weights = torch.stack([run.class_weights for run in runs])
         recipes = [run.job.recipe for run in runs]
         settings = [
@@ -119,25 +120,23 @@ class Stack:
         with torch.autocast(self.device.type, enabled=False), torch.no_grad():
             gradients = torch.autograd.grad(losses, self.parameters, torch.ones_like(losses), materialize_grads=True)
             self.accumulators["loss"] += losses[:, None]
-            self._update(self._flatten(gradients))
-
-    def _flatten(self, tensors: Sequence[Tensor]) -> Tensor:
-        return torch.cat([tensor.reshape(len(self.runs), -1) for tensor in tensors], dim=1)
+            torch.cat([each.reshape(len(self.runs), -1) for each in gradients], dim=1, out=self.gradient)
+            self._update(self.gradient)
 
     def _update(self, gradient: Tensor) -> None:
-        """Clip each run's gradient (S, n_parameters) and take a step of AdamW.
+        """Clip each run's gradient (S, n_parameters), which is overwritten, and take a step of AdamW.
 
         `torch.optim` has one learning rate for a whole tensor, where each run needs its own.
         """
         mean, square, steps = (self.accumulators[name] for name in ("mean", "square", "steps"))
-        norm = gradient.square().sum(1, keepdim=True).sqrt()
+        norm = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
         gradient *= (self.clip_norm / (norm + 1e-6)).clamp(max=1)
         steps += 1
         mean.lerp_(gradient, 1 - BETAS[0])
         square.mul_(BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])
         spread = torch.div(square, 1 - BETAS[1] ** steps, out=gradient).sqrt_().add_(EPSILON)
-        step = torch.div(mean, spread, out=spread).mul_(self.learning_rate / (1 - BETAS[0] ** steps))
+        changes = torch.div(mean, spread, out=spread).mul_(self.learning_rate / (BETAS[0] ** steps - 1))
         sizes = [parameter.numel() // len(self.runs) for parameter in self.parameters]
-        updated = self._flatten(self.parameters).mul_(self.decay).sub_(step)
-        for parameter, values in zip(self.parameters, updated.split(sizes, dim=1), strict=True):
-            parameter.copy_(values.reshape(parameter.shape))
+        for parameter, change in zip(self.parameters, changes.split(sizes, dim=1), strict=True):
+            decay = self.decay.view([1 if axis else -1 for axis in range(parameter.ndim)])
+            torch.addcmul(change.view(parameter.shape), parameter, decay, out=parameter)

@@ -185,3 +185,13 @@ def test_bfloat16_training_follows_the_updated_weights():
     exact, rounded = (results(build, SEGMENTS, jobs, precision=each)[0] for each in ("float32", "bfloat16"))
     assert rounded.history != exact.history
     np.testing.assert_allclose(rounded.history, exact.history, rtol=0.05)
+
+
+def test_the_frequency_shift_is_told_the_sampling_rate():
+    """A shift of f Hz turns a sample by half the angle at twice the rate."""
+    moved = []
+    for sfreq in (100.0, 200.0):
+        _, (plain,), _ = watch(job(LABELS, max_batches=1), sfreq=sfreq)
+        _, (shifted,), _ = watch(job(LABELS, max_batches=1, augmentation="frequency_shift"), sfreq=sfreq)
+        moved.append((shifted - plain).norm().item())
+    assert moved[0] / moved[1] == pytest.approx(2, rel=0.02)
