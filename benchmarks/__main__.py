@@ -13,7 +13,17 @@ import click
 
 from benchmarks.timing import CORES, Row, Size
 
-NAMES = ("montage_study", "scaling_study", "preparing", "probe", "networks", "training_step", "commands", "growth")
+NAMES = (
+    "montage_study",
+    "scaling_study",
+    "preparing",
+    "probe",
+    "networks",
+    "shared_pass",
+    "training_step",
+    "commands",
+    "growth",
+)
 HEADER = ("Work", "Input", "Through", "Baseline", "Baseline took", "eegframe took", "Ratio", "Target", "Met")
 
 

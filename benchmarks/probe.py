@@ -49,21 +49,26 @@ def with_eegframe(features: np.ndarray, labels: np.ndarray, splits: list[list[np
     return [auroc(labels[test], found) for test, found in zip(tests, apply_probes(blocks, probes, tests), strict=True)]
 
 
+def best_thread_count(features: np.ndarray, labels: np.ndarray) -> int:
+    """Return the threads at which scikit-learn fits these training rows soonest."""
+    fit = partial(LogisticRegression(C=C_VALUES[0]).fit, features, labels)
+    return fastest({count: threads(count)(fit) for count in THREAD_COUNTS}, repeats=3)
+
+
 def rows(size: Size) -> Iterator[Row]:
     n_segments, n_features, n_timed, repeats = CASES[size]
     features, labels = embeddings(n_segments, n_features)
     orders = (np.random.default_rng(seed).permutation(n_segments) for seed in range(N_SPLITS))
     splits = [[np.sort(part) for part in np.split(order, [n_segments // 2, n_segments * 3 // 4])] for order in orders]
 
-    one_fit = partial(LogisticRegression(C=C_VALUES[0]).fit, features[splits[0][0]], labels[splits[0][0]])
-    n_threads = fastest({count: threads(count)(one_fit) for count in THREAD_COUNTS})
+    n_threads = best_thread_count(features[splits[0][0]], labels[splits[0][0]])
     loop = threads(n_threads)(partial(with_scikit_learn, features, labels, splits[:n_timed]))
     times = best_of({"theirs": loop, "ours": partial(with_eegframe, features, labels, splits)}, repeats)
     scaled = f", {n_timed} of the splits timed" if n_timed < N_SPLITS else ""
     yield Row(
         "Probe grid",
         f"{n_segments:,} × {n_features:,} features, {len(C_VALUES)} C, {N_SPLITS} splits",
-        f"scikit-learn loop, {n_threads} threads{scaled}",
+        f"scikit-learn loop, threads: {n_threads}{scaled}",
         times["theirs"] * N_SPLITS / n_timed,
         times["ours"],
         target=15,

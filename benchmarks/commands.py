@@ -1,0 +1,92 @@
+"""How soon the light commands answer, against `python -c "import torch"`. The targets fix the inputs' sizes."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from itertools import count, product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+import eegframe
+from benchmarks.processes import EEGFRAME, call, write_json
+from benchmarks.recordings import Recordings
+from benchmarks.timing import Row, Size, best_of
+from eegframe.measures.metrics import METRICS
+from eegframe.store.parts import commit_batch
+from eegframe.store.receipts import Ending, batch_tables
+from eegframe.store.schema import RESULT_TABLES
+from eegframe.store.store import Store
+
+RECORDINGS = Recordings(64, 32, 19, 100, length=1, label_per_participant=True)
+QUERY = "scaling_heatmap"
+# Each seed adds 500 fits and 2,000 scoring tasks of 9 score rows.
+SEEDS_OF_100_000_TASKS, SEEDS_OF_1_000_000_SCORES = 40, 56
+N_BATCHES = 20
+LEVELS = ("segment", "recording", "participant")
+
+
+def _spec(dataset: dict[str, Any], n_seeds: int) -> dict[str, Any]:
+    grid = {
+        "measure": "probe",
+        "dataset": "groups",
+        "model": "bandpower",
+        "train_montage": ["full", "even"],
+        "test_montage": ["full", "even"],
+        "n_participants": [2, 4, 8, 16, 32],
+        "n_segments": [2, 4, 8, 16, 32],
+        "split_seed": list(range(5)),
+        "seed": list(range(n_seeds)),
+    }
+    sections = {"models": {"bandpower": {}}, "montages": {"even": {"sample": [8, 12, 16]}}, "grids": {"all": grid}}
+    return {"name": "commands", "datasets": {"groups": dataset}, **sections}
+
+
+def _fill_with_random_scores(store: Store) -> None:
+    """Commit every task as done, in the store's own format, without the minutes that running them would take."""
+    rng = np.random.default_rng(0)
+    kinds = pl.DataFrame(list(product(LEVELS, METRICS)), ["level", "metric"], orient="row")
+    no_rows = pa.RecordBatch.from_pylist([], RESULT_TABLES["scores"])
+    tasks = store.snapshot().sql("SELECT task_id, stage FROM tasks WHERE status = 'pending'")
+    for piece in tasks.iter_slices(-(-len(tasks) // N_BATCHES)):
+        scored = piece.filter(stage="score").select("task_id").join(kinds, how="cross")
+        scores = scored.with_columns(value=rng.random(len(scored))).to_arrow().cast(RESULT_TABLES["scores"])
+        # A receipt needs only the names of its task's tables.
+        endings = [Ending(task_id, {"scores": no_rows} if stage == "score" else {}) for task_id, stage in piece.rows()]
+        commit_batch(store, batch_tables(endings, "benchmark", "cpu", "{}") | {"scores": scores})
+
+
+def rows(size: Size) -> Iterator[Row]:
+    with TemporaryDirectory() as scratch:
+        dataset, full = RECORDINGS.write(Path(scratch, "recordings")), Path(scratch, "full")
+        eegframe.plan(_spec(dataset, SEEDS_OF_1_000_000_SCORES), full, progress=False)
+        _fill_with_random_scores(Store(full))
+        spec = write_json(Path(scratch, "study.yaml"), _spec(dataset, SEEDS_OF_100_000_TASKS))
+        new_stores = (Path(scratch, f"new{turn}") for turn in count())
+        contenders = {
+            "torch": partial(call, sys.executable, "-c", "import torch"),
+            "help": partial(call, *EEGFRAME, "--help"),
+            "status": partial(call, *EEGFRAME, "status", "--store", full),
+            "sql": partial(call, *EEGFRAME, "sql", QUERY, "--store", full),
+            "plan": lambda: call(*EEGFRAME, "plan", spec, "--store", next(new_stores)),
+        }
+        times = best_of(contenders, repeats=2 if size == "small" else 4)
+        n_scores = _count("scores", full)
+        described = {
+            "help": ("`--help`", "", 0.2),
+            "status": ("`status`", f"{_count('tasks', full):,} tasks, {n_scores:,} score rows", 1),
+            "sql": (f"`sql {QUERY}`", f"{n_scores:,} score rows", 1),
+            "plan": ("`plan`", f"{_count('tasks', Path(scratch, 'new0')):,} tasks, into an empty store", 3),
+        }
+    for key, (work, given, target) in described.items():
+        yield Row(
+            work, given, '`python -c "import torch"`', times["torch"], times[key], target, "lower", "command line"
+        )
+
+
+def _count(view: str, store: Path) -> int:
+    return eegframe.sql(f"SELECT count(*) FROM {view}", store).item()
