@@ -98,7 +98,8 @@ WITH model_pairs AS (
             IS NOT DISTINCT FROM (other.sfreq, other.highpass, other.lowpass, other.notch) AS same_input
     )
     WHERE CASE contrast
-        WHEN 'pretraining' THEN same_input AND this.weights IN ('pretrained', 'file') AND other.weights = 'random'
+        WHEN 'pretraining' THEN same_input AND this.weights IN ('pretrained', 'file')
+            AND other.weights IN ('random', 'none')
         -- The baseline is the model that is named after its architecture, or else the first by name.
         WHEN 'preprocessing' THEN NOT same_input AND this.weights = other.weights
             AND this.sha256 IS NOT DISTINCT FROM other.sha256
@@ -173,6 +174,11 @@ SELECT
     stddev_samp(value) / sqrt(count(value)) AS standard_error,
     count(value) AS n_seeds,
     string_agg(DISTINCT baseline_grid, ', ' ORDER BY baseline_grid) AS baseline_grid
-FROM paired_scores(contrast)
-UNPIVOT (value FOR side IN (baseline_score AS baseline, score AS contrasted, difference))
+FROM (
+    SELECT
+        * EXCLUDE (baseline_score, score, difference),
+        unnest(['baseline', 'contrasted', 'difference']) AS side,
+        unnest([baseline_score, score, difference]) AS value
+    FROM paired_scores(contrast)
+)
 GROUP BY ALL;

@@ -1,0 +1,68 @@
+"""The report's figures as Altair charts."""
+
+from functools import lru_cache
+from typing import Any
+
+import altair as alt
+from altair.utils.schemapi import debug_mode
+
+from eegframe.errors import InputError, listing, suggest
+from eegframe.report.catalog import FIGURES
+from eegframe.report.results import StudyResults
+from eegframe.report.style import CONFIG, Layout
+from eegframe.report.views import Figure, View, views
+from eegframe.spec.fields import as_list
+from eegframe.store.snapshot import Snapshot
+
+FIGURE_NAMES = tuple(FIGURES)
+
+
+def chart(snapshot: Snapshot, name: str, **filters: Any) -> alt.TopLevelMixin:
+    """Return a figure as the report first shows it.
+
+    Parameters
+    ----------
+    name
+        One of `FIGURE_NAMES`.
+    **filters
+        A value, or a list of values, for any column of the figure's query: `evaluation="matched"`.
+    """
+    if name not in FIGURES:
+        raise InputError(f"There is no figure named {name!r}. {suggest(name, FIGURE_NAMES)}")
+    studies = [results for study in snapshot.studies if (results := StudyResults(snapshot, study)).rows(name)]
+    wanted = {column: _accepted(column, value, name, studies) for column, value in filters.items() if studies}
+    found = {results.study: some for results in studies if (some := views(FIGURES[name], results, wanted))}
+    if not found:
+        condition = " under these filters" if studies and filters else ""
+        raise InputError(f"The figure {name!r} has no data{condition}. `eegframe sql {name}` shows what it draws.")
+    if len(found) > 1:
+        raise InputError(f"Several studies have the figure {name!r}: {listing(found)}. Choose one with `study=`.")
+    [[view, *_]] = found.values()
+    with debug_mode(False):
+        drawn = FIGURES[name].draw(view.layout)
+        return drawn.properties(title=view.title, datasets={"rows": view.rows}).configure(**CONFIG)
+
+
+def _accepted(column: str, value: Any, name: str, studies: list[StudyResults]) -> list[Any]:
+    rows = [row for results in studies for row in results.rows(name)]
+    if column not in rows[0]:
+        raise InputError(f"The figure {name!r} has no column {column!r}. {suggest(column, rows[0])}")
+    values = [0 if column in ("n_participants", "n_segments") and item == "all" else item for item in as_list(value)]
+    known = list(dict.fromkeys(row[column] for row in rows))
+    for item in values:
+        if item not in known:
+            raise InputError(f"The figure {name!r} has no {column} {item!r}. It has {listing(map(repr, known), 24)}.")
+    return values
+
+
+@lru_cache(maxsize=256)
+def drawing(figure: Figure, layout: Layout) -> dict[str, Any]:
+    """Return a Vega-Lite spec that lacks only its rows, title and config. Altair's slow validation is left to tests."""
+    with debug_mode(False):
+        spec: dict[str, Any] = figure.draw(layout).to_dict(validate=False)
+    return {key: value for key, value in spec.items() if key != "config"}
+
+
+def vega_lite(figure: Figure, view: View) -> dict[str, Any]:
+    """Return the whole Vega-Lite spec of a view."""
+    return drawing(figure, view.layout) | {"config": CONFIG, "title": view.title, "datasets": {"rows": view.rows}}

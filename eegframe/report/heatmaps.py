@@ -1,0 +1,165 @@
+"""Heatmaps: train against test montage, participants against segments or channels, and paired differences."""
+
+import textwrap
+from collections.abc import Callable
+
+import altair as alt
+
+from eegframe.report.results import Row
+from eegframe.report.style import (
+    ALL_FOR_ZERO,
+    FAINT,
+    INK,
+    Chart,
+    Drawing,
+    Layout,
+    base,
+    category_axis,
+    difference_colour,
+    layers,
+)
+
+_TILE = (68, 46)
+_TILE_WITH_REASON = (92, 62)
+_SIDES = ("baseline", "contrasted")
+
+
+def _shaded(rows: list[Row], text: Callable[[Row], Row]) -> list[Row]:
+    """Give each tile its text, and say whether its colour is dark enough to need white letters."""
+    scores = [row["mean"] for row in rows if row["mean"] is not None and row.get("side") != "difference"]
+    low, high = min(scores, default=0), max(scores, default=0)
+    reach = max((abs(row["mean"]) for row in rows if row.get("side") == "difference"), default=0)
+
+    def dark(row: Row) -> bool:
+        if row.get("side") == "difference":
+            return bool(abs(row["mean"]) > 0.6 * reach)
+        return row["mean"] is not None and (low == high or row["mean"] < low + 0.58 * (high - low))
+
+    return [{**row, **text(row), "dark": dark(row), "reach": reach} for row in rows]
+
+
+def label_briefly(rows: list[Row]) -> list[Row]:
+    absent = {"pending": "…", "failed": "×"}
+    return _shaded(
+        rows, lambda row: {"label": absent.get(row["status"], "–") if row["mean"] is None else f"{row['mean']:.2f}"}
+    )
+
+
+def label_fully(rows: list[Row]) -> list[Row]:
+    def text(row: Row) -> Row:
+        if row["mean"] is None:
+            why = f"{row['status']}: {row['reason']}" if row["reason"] else row["status"]
+            return {"why": textwrap.wrap(why, 21, max_lines=6, placeholder=" …")}
+        sign = "+" if row.get("side") == "difference" else ""
+        error = [] if row["standard_error"] is None else [f"± {row['standard_error']:.3f}"]
+        seeds = f"{row['n_seeds']} seed{'s' * (row['n_seeds'] != 1)}"
+        return {"label": f"{row['mean']:{sign}.3f}".replace("-", "−"), "spread": [*error, seeds]}
+
+    return _shaded(rows, text)
+
+
+def _tiles(layout: Layout, x: alt.X, y: alt.Y, colour: alt.Color, font_size: int | None = None) -> list[Chart]:
+    """Return the layers of tiles that carry a full label or, given `font_size`, a brief one."""
+    placed = base().encode(x=x, y=y)
+    ink = alt.condition("datum.dark", alt.value("white"), alt.value(INK))
+    tiles = [
+        placed.mark_rect(color=FAINT, stroke="white").encode(tooltip=layout.tooltips()),
+        placed.transform_filter("isValid(datum.mean)")
+        .mark_rect(stroke="white")
+        .encode(color=colour, tooltip=layout.tooltips()),
+    ]
+
+    def writing(field: str, **style: object) -> Chart:
+        lettered = placed.transform_filter(f"isValid(datum.{field})").mark_text(aria=False, **style)
+        return lettered.encode(text=f"{field}:N", color=ink, tooltip=layout.tooltips())
+
+    if font_size:
+        return [*tiles, writing("label", fontSize=font_size)]
+    return [
+        *tiles,
+        writing("label", fontSize=12, fontWeight="bold", dy=-11),
+        writing("spread", fontSize=9, dy=3, lineHeight=10),
+        writing("why", fontSize=8, lineHeight=9, dy=alt.ExprRef("-4.5 * (length(datum.why) - 1)")),
+    ]
+
+
+def _score_colour(layout: Layout) -> alt.Color:
+    scale = alt.Scale(scheme="viridis", zero=False, nice=False)
+    return alt.Color("mean:Q", title=layout.score, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))
+
+
+def _participants(layout: Layout) -> alt.Y:
+    scale = alt.Scale(domain=layout.values("n_participants")[::-1])
+    axis = alt.Axis(labelExpr=ALL_FOR_ZERO, domain=False, ticks=False, labelPadding=5)
+    return alt.Y("n_participants:O", title="Participants (n)", scale=scale, axis=axis)
+
+
+def _segments(layout: Layout) -> alt.X:
+    axis = alt.Axis(labelExpr=ALL_FOR_ZERO, labelAngle=0, domain=False, ticks=False, labelPadding=5)
+    return alt.X(
+        "n_segments:O", title="Segments each (m)", scale=alt.Scale(domain=layout.values("n_segments")), axis=axis
+    )
+
+
+def _montages(layout: Layout, column: str, title: str, step: float) -> alt.X:
+    values = layout.values(column)
+    axis = category_axis(values, step, domain=False, ticks=False, labelPadding=5)
+    return alt.X(f"{column}:N", title=title, scale=alt.Scale(domain=values), axis=axis)
+
+
+def montage_transfer(layout: Layout) -> Chart:
+    trained, tested = layout.values("train_montage"), layout.values("test_montage")
+    step = 44 if len(tested) <= 5 else 34 if len(tested) <= 9 else 26
+    axis = alt.Axis(domain=False, ticks=False, labelPadding=5)
+    y = alt.Y("train_montage:N", title="Training montage", scale=alt.Scale(domain=trained), axis=axis)
+    x = _montages(layout, "test_montage", "Test montage", step)
+    tiles = _tiles(layout, x, y, _score_colour(layout), font_size=11 if step > 26 else 9)
+    width = step * len(tested)
+    return layout.panels(layers(*tiles, width=width, height=min(step, 32) * len(trained)), "series", width)
+
+
+def _by_participants(layout: Layout, x: alt.X, n_columns: int) -> Chart:
+    width, height = _tile_size(layout)
+    tiles = _tiles(layout, x, _participants(layout), _score_colour(layout))
+    chart = layers(*tiles, width=width * n_columns, height=height * len(layout.values("n_participants")))
+    return layout.panels(chart, "series", width * n_columns)
+
+
+def _tile_size(layout: Layout) -> tuple[int, int]:
+    return _TILE_WITH_REASON if {"skipped", "failed"} & set(layout.values("status")) else _TILE
+
+
+def scaling_heatmap(layout: Layout) -> Chart:
+    return _by_participants(layout, _segments(layout), len(layout.values("n_segments")))
+
+
+def participants_by_channels(layout: Layout) -> Chart:
+    x = _montages(layout, "montage", "Montage", _tile_size(layout)[0])
+    return _by_participants(layout, x, len(layout.values("montage")))
+
+
+def paired(baseline: str, contrasted: str) -> Drawing:
+    """Return a drawing of both sides of a contrast and of their difference. The titles may hold `{model}`."""
+
+    def draw(layout: Layout) -> Chart:
+        x, y = _segments(layout), _participants(layout)
+        size = {
+            "width": 56 * len(layout.values("n_segments")),
+            "height": _TILE[1] * len(layout.values("n_participants")),
+        }
+
+        def panel(side: str, title: str, colour: alt.Color) -> Chart:
+            heading = alt.Title(title, anchor="middle", fontSize=12, offset=5, frame="group")
+            chart = layers(*_tiles(layout, x, y, colour), **size).properties(title=heading)
+            return chart.transform_filter(f"datum.side == '{side}'")
+
+        titles = [title.format_map(dict(layout.fixed)) for title in (baseline, contrasted)]
+        gain = difference_colour("mean", "Difference")
+        scores = alt.hconcat(
+            *(panel(side, title, _score_colour(layout)) for side, title in zip(_SIDES, titles, strict=True))
+        )
+        difference = panel("difference", "Paired difference", gain)
+        join = alt.hconcat if size["width"] <= 180 else alt.vconcat
+        return join(scores, difference).resolve_scale(color="independent")
+
+    return draw

@@ -1,0 +1,94 @@
+"""One study's results, as the figures and tables read them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from eegframe.advice.tables import query
+from eegframe.report.queries import query_text
+from eegframe.store.snapshot import Snapshot
+
+Row = dict[str, Any]
+
+
+class StudyResults:
+    """Runs the bundled queries for one study, and knows what a reader must be told about their rows."""
+
+    def __init__(self, snapshot: Snapshot, study: str) -> None:
+        self.snapshot, self.study = snapshot, study
+        self.spec = snapshot.spec(study)
+        self._rows: dict[str, list[Row]] = {}
+
+    def rows(self, name: str) -> list[Row]:
+        """Return the study's rows of a bundled query."""
+        if name not in self._rows:
+            rows = query(self.snapshot, query_text(name)).to_dicts()
+            self._rows[name] = [row for row in rows if row["study"] == self.study]
+        return self._rows[name]
+
+    def hold(self, *views: str) -> None:
+        """Compute views once, for the many queries that read them."""
+        for view in views:
+            self.snapshot.register(view, self.snapshot.sql(f"FROM {view}"))
+
+    @cached_property
+    def models(self) -> list[Row]:
+        """The models of the study's grids, in the order of the spec."""
+        used = {row["model"] for row in self.rows("progress")}
+        rows = self.snapshot.sql("FROM models WHERE study = ?", [self.study]).to_dicts()
+        return [row for row in rows if row["model"] in used]
+
+    def preferences(self, grid: str | None, dataset: str | None) -> dict[str, list[str]]:
+        """Return the metrics and the levels in the order in which figures offer them."""
+        settings = self.spec.get("report", {})
+        trained = any(row["grid"] == grid and row["measure"] == "train" for row in self.rows("progress"))
+        voted = trained and dataset in self._labelled_by_participant
+        return {
+            "metric": [
+                settings.get("metric") or ("accuracy" if trained else "auroc"),
+                "cka" if settings.get("cka") == "plain" else "cka_debiased",
+            ],
+            "similarity_metric": ["cosine", "cka" if settings.get("cka") == "plain" else "cka_debiased"],
+            "level": [settings.get("level") or ("recording" if voted else "segment"), "segment", "recording"],
+        }
+
+    @cached_property
+    def _labelled_by_participant(self) -> set[str]:
+        sql = """
+            SELECT dataset FROM segments WHERE study = ? GROUP BY dataset
+            HAVING count(DISTINCT (participant, label)) = count(DISTINCT participant)
+        """
+        return {dataset for (dataset,) in self.snapshot.rows(sql, [self.study])}
+
+    def marks(self, rows: Sequence[Row]) -> list[str]:
+        """Return the warnings that must travel with these rows: what their data and weights are, and what is missing."""
+        grids, datasets = {row.get("grid") for row in rows}, {row.get("dataset") for row in rows}
+        models = {row.get(column) for row in rows for column in ("model", "baseline_model")}
+        on_data = [row for row in self.rows("progress") if row["dataset"] in datasets]
+        shown = [row for row in on_data if row["model"] in models]
+
+        def named(opening: str, found: list[Row], column: str = "model") -> list[str]:
+            return [f"{opening}: {', '.join(dict.fromkeys(row[column] for row in found))}."] if found else []
+
+        random = [row for row in shown if row["weights"] == "random"]
+        in_grids = [row for row in shown if row["grid"] in grids]
+        trained = {row["model"] for row in in_grids or shown if row["measure"] == "train"}
+        scratch = trained - {row["model"] for row in in_grids if row["measure"] != "train"}
+        simulated = [row for row in self.rows("cohorts") if row["simulated"] and row["dataset"] in datasets]
+        return [
+            *named("Simulated data, not real EEG", simulated, "dataset"),
+            *named("Random weights, not pre-trained", [row for row in random if row["model"] not in scratch]),
+            *named("Random weights at first, trained from scratch", [row for row in random if row["model"] in scratch]),
+            *named("Weights from a local file", [row for row in shown if row["weights"] == "file"]),
+            *named("Saw this dataset in pre-training", [row for row in shown if row["seen_in_pretraining"]]),
+            *partial_run([row for row in on_data if row["grid"] in grids]),
+        ]
+
+
+def partial_run(progress: Sequence[Row]) -> list[str]:
+    """Return a sentence if some of these rows of the `progress` query have cells still to come, or failed ones."""
+    done, pending, failed = (sum(row[status] for row in progress) for status in ("done", "pending", "failed"))
+    if not pending and not failed:
+        return []
+    failures = f"; {failed:,} failed" if failed else ""
+    return [f"Partial run: {done:,} of {done + pending + failed:,} cells are done{failures}."]

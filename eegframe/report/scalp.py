@@ -1,0 +1,124 @@
+"""Scalp maps, seen from above with the nose up."""
+
+import math
+from collections import defaultdict
+from statistics import fmean
+from typing import Any
+
+import altair as alt
+
+from eegframe.report.results import Row
+from eegframe.report.style import GREY, INK, PALETTE, Chart, Layout, base, difference_colour, layers
+
+# Metres in the head frame. The sphere that fits the scalp is centred above and just in front of the ear line.
+_CENTRE = (0.0, 0.01, 0.04)
+_EXTENT = 1.2
+# One SVG path on a square from -1 to 1: the head, the nose and both ears.
+_HEAD = (
+    "M-.833,0 A.833,.833 0 1 0 .833,0 A.833,.833 0 1 0 -.833,0 M-.13,-.823 L0,-.96 L.13,-.823"
+    "M-.82,-.14 C-.93,-.2 -.93,.2 -.82,.14 M.82,-.14 C.93,-.2 .93,.2 .82,.14"
+)
+
+
+def project(rows: list[Row]) -> list[Row]:
+    """Add `right` and `front`: the azimuthal equidistant projection about the vertex, shrunk to fit in the head."""
+    angles = []
+    for row in rows:
+        x, y, z = (row[axis] - centre for axis, centre in zip("xyz", _CENTRE, strict=True))
+        angles.append((math.atan2(math.hypot(x, y), z), math.atan2(y, x)))
+    rim = max(math.radians(108), 1.07 * max(polar for polar, _ in angles))
+    return [
+        {
+            **{column: value for column, value in row.items() if column not in ("x", "y", "z")},
+            "right": polar / rim * math.cos(azimuth),
+            "front": polar / rim * math.sin(azimuth),
+        }
+        for row, (polar, azimuth) in zip(rows, angles, strict=True)
+    ]
+
+
+def _head(size: int, *marks: Chart) -> Chart:
+    outline = (
+        base()
+        .transform_aggregate(n="count()")
+        .mark_point(shape=_HEAD, size=size**2, color=GREY, strokeWidth=1, opacity=1, x=size / 2, y=size / 2, aria=False)
+    )
+    return layers(outline, *marks, width=size, height=size)
+
+
+def _placed() -> Chart:
+    scale = alt.Scale(domain=[-_EXTENT, _EXTENT], nice=False)
+    return base().encode(x=alt.X("right:Q", scale=scale, axis=None), y=alt.Y("front:Q", scale=scale, axis=None))
+
+
+def _dot_area(layout: Layout, size: int) -> float:
+    """Electrodes cover about the same share of the head, whatever their number."""
+    return 0.16 * size**2 / max(40, len(layout.values("channel")))
+
+
+def _cap(layout: Layout, size: int, filled: str) -> Chart:
+    return _head(
+        size,
+        _placed()
+        .mark_point(size=_dot_area(layout, size), strokeWidth=0.7, opacity=1)
+        .encode(
+            fill=alt.condition(filled, alt.value(PALETTE[0]), alt.value("white")),
+            stroke=alt.condition(filled, alt.value(PALETTE[0]), alt.value("#BBBBBB")),
+            tooltip=layout.tooltips(),
+        ),
+    )
+
+
+def montage_maps(layout: Layout) -> Chart:
+    size = 190 if len(layout.values("montage")) <= 3 else 135
+    return layout.panels(_cap(layout, size, "datum.kept"), "montage", size)
+
+
+def whole_cap_per_region(rows: list[Row]) -> list[Row]:
+    """Repeat every electrode in every region's panel, to show the region among the others."""
+    members = {(row["region"], row["channel"]) for row in rows}
+    cap = project(list({row["channel"]: row for row in rows}.values()))
+    return [
+        {**electrode, "region": region, "kept": (region, electrode["channel"]) in members}
+        for region in dict.fromkeys(row["region"] for row in rows)
+        for electrode in cap
+    ]
+
+
+def region_map(layout: Layout) -> Chart:
+    return layout.panels(_cap(layout, 135, "datum.kept"), "region", 135)
+
+
+def one_disc_per_region(rows: list[Row]) -> list[Row]:
+    """Replace a region's electrodes by their centre."""
+    regions: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    for row in project(rows):
+        regions[row["series"], row["region"]].append(row)
+    reach = max(abs(row["loss"] or 0) for row in rows)
+    return [
+        {
+            **members[0],
+            "channel": ", ".join(row["channel"] for row in members),
+            "right": fmean(row["right"] for row in members),
+            "front": fmean(row["front"] for row in members),
+            "label": f"{loss:.2f}".replace("-0.00", "0.00").replace("-", "−") + "*" * bool(members[0]["significant"]),
+            "dark": abs(loss) > 0.6 * reach,
+            "reach": reach,
+        }
+        for members in regions.values()
+        if (loss := members[0]["loss"]) is not None
+    ]
+
+
+def region_loss(layout: Layout) -> Chart:
+    size, few = 240, len(layout.values("region")) <= 10
+    colour = difference_colour("loss", f"{layout.score} lost", reverse=True)
+    placed = _placed().encode(tooltip=layout.tooltips())
+    chart = _head(
+        size,
+        placed.mark_circle(size=900 if few else 520, opacity=1, stroke=GREY, strokeWidth=0.5).encode(color=colour),
+        placed.mark_text(fontSize=10 if few else 8).encode(
+            text="label:N", color=alt.condition("datum.dark", alt.value("white"), alt.value(INK))
+        ),
+    )
+    return layout.panels(chart, "series", size)

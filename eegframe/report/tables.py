@@ -1,0 +1,108 @@
+"""The report's tables: which columns of a bundled query they show, and how a value reads."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from eegframe.report.results import Row
+from eegframe.report.views import AXES
+from eegframe.report.wording import describe, heading, spell
+
+MAX_ROWS = 1000
+_INTERVAL = ("low", "high")
+
+
+@dataclass(frozen=True)
+class Table:
+    """How the rows of the bundled query of the same name are listed. Its axes are always given."""
+
+    name: str
+    title: str
+    caption: str
+    columns: tuple[str, ...]
+
+
+_TABLES = (
+    Table(
+        "score_intervals",
+        "Scores with intervals",
+        "Intervals allow for the sample of test participants as well as for the seeds, which share one test set.",
+        ("mean", *_INTERVAL, "n_test_participants", "n_seeds"),
+    ),
+    Table(
+        "paired_comparisons",
+        "Paired comparisons",
+        "Each condition minus its baseline, paired by participant and seed, with Holm's correction.",
+        ("contrast", "value", "baseline", "difference", *_INTERVAL, "p_holm", "significant", "problem"),
+    ),
+    Table(
+        "fewest_channels",
+        "The smallest montage that is good enough",
+        "The fewest channels whose loss against the full cap is shown to lie within the margin; `full` if none is.",
+        ("n_channels", "score", "full_score", "loss", *_INTERVAL, "margin", "undecided"),
+    ),
+    Table(
+        "recruitment_advice",
+        "More participants, or more segments of each?",
+        "The verdict on each grid of participants and segments.",
+        ("answer", "backtest_error"),
+    ),
+    Table(
+        "recommended_sizes",
+        "Recommended training sets",
+        "For the costs and the goal in the spec.",
+        ("goal", "goal_value", "answer"),
+    ),
+    Table(
+        "spearman",
+        "Does the benefit depend on the size of the training set?",
+        "Spearman's correlation of n·m with the paired difference in score.",
+        ("contrast", "baseline", "n_cells", "mean_difference", "rho", "p_value", "p_bonferroni"),
+    ),
+    Table(
+        "cohorts",
+        "Datasets",
+        "What is left of each dataset after intake.",
+        ("n_participants", "n_recordings", "n_segments", "segment_length", "n_channels", "classes", "split_by"),
+    ),
+    Table(
+        "intake_audit",
+        "Intake audit",
+        "Every channel, segment, recording and participant that was renamed, repaired or left out.",
+        ("kind", "action", "participant", "recording", "item", "count", "reason"),
+    ),
+    Table(
+        "missing_cells",
+        "Cells without a result",
+        "A skipped cell cannot exist. `eegframe status` has more on failed and blocked ones.",
+        ("status", "n_cells", "reason"),
+    ),
+)
+TABLES = {table.name: table for table in _TABLES}
+
+
+def tabulate(table: Table, rows: list[Row]) -> dict[str, Any]:
+    """Return a table's text. An axis with one value is stated once, above it, and an empty column is left out."""
+    axes = [axis for axis in AXES if axis in rows[0] and axis not in table.columns]
+    constant = {axis: rows[0][axis] for axis in axes if len({row[axis] for row in rows}) == 1}
+    columns = [axis for axis in axes if axis not in constant]
+    columns += [column for column in table.columns if any(row[column] not in (None, "") for row in rows)]
+    score = [spell("metric", constant["metric"])] if "metric" in constant else []
+    return {
+        "condition": " · ".join([*describe(constant), *score]),
+        "headings": [heading(column) for column in columns],
+        "numeric": [any(type(row[column]) in (int, float) for row in rows) for column in columns],
+        "rows": [[_text(column, row[column]) for column in columns] for row in rows[:MAX_ROWS]],
+        "n_left_out": max(0, len(rows) - MAX_ROWS),
+    }
+
+
+def _text(column: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(value)
+    if isinstance(value, float) and column != "learning_rate":
+        if column.startswith("p_"):
+            return "< 0.001" if value < 0.001 else f"{value:.3f}"
+        return f"{value:g}" if column in ("segment_length", "goal_value") else f"{value:z.3f}".replace("-", "−")
+    return spell(column, value)
