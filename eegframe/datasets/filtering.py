@@ -102,9 +102,10 @@ def _fft_length(at_least: int, sfreq: float, new_sfreq: float) -> int:
 
     if float(sfreq).is_integer() and float(new_sfreq).is_integer():
         return int(sfreq) * fft.next_fast_len(math.ceil(at_least / sfreq), real=True)
-    lengths = np.arange(at_least, at_least + 4096)
+    lengths = np.arange(at_least, at_least + 2**15)
     resampled = lengths * (new_sfreq / sfreq)
-    return int(lengths[np.argmin(np.abs(resampled - np.rint(resampled)).round(6))])
+    # The shortest that is within a thousandth of a sample, or else the closest.
+    return int(lengths[np.maximum(np.abs(resampled - np.rint(resampled)), 1e-3).argmin()])
 
 
 def _notch_reach(freq: float) -> float:

@@ -84,6 +84,8 @@ def _simulated_cap(section: Simulation, layout_name: str) -> Cap:
             raise InputError(
                 f"simulate.channels: {spelling!r} is no scalp site of {layout_name}. {suggest(spelling, layout.head)}"
             )
+        if name in names:
+            raise InputError(f"simulate.channels: the site {name} is listed twice. Remove {spelling!r}.")
         names.append(name)
     return make_cap(names, layout)
 

@@ -80,7 +80,7 @@ def digitised_layout(positions: Mapping[str, Any], name: str = "the digitised po
 
 def guess_layout(labels: Iterable[str]) -> str | None:
     """Name the template that a recording's labels point to, if they point to one."""
-    words = [[site_key(word) for word in re.split(r"[\s_:-]+", label)] for label in labels]
+    words = [[site_key(word) for word in re.split(r"(?i)^eeg|[\s_:-]+", label)] for label in labels]
     keys = {key for label in words for key in label}
     # The same numbers mean other places on each size of net, so a net must be nearly whole to be recognised.
     for size in (256, 160, 128):
@@ -90,8 +90,8 @@ def guess_layout(labels: Iterable[str]) -> str | None:
     for size, whole in ((32, "32"), (64, "65_1.0"), (128, "129"), (256, "257")):
         if highest <= size + 1 and _nearly_all(keys, (f"e{number + 1}" for number in range(size))):
             return f"GSN-HydroCel-{whole}"
-    # Banks of numbered inputs (C1 to C16) hold 10-05 names by accident.
-    if "c7" in keys or not keys & _ten_five_spellings().keys():
+    # Banks of numbered inputs (C1 to C16), and part of a net with its Cz, hold 10-05 names by accident.
+    if "c7" in keys or highest > 2 or not keys & _ten_five_spellings().keys():
         return None
     return "standard_1005"
 
@@ -229,9 +229,12 @@ def _read_positions(path: Path) -> Layout:
         except Exception as error:  # MNE's readers raise whatever their parsing trips over.
             raise InputError(f"{path} cannot be read as positions ({error}). Save a table of name, x, y, z.") from error
     native = _scalp_sites(montage.get_positions()["ch_pos"], str(path))
-    to_head = _native_to_head(montage)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        to_head = _native_to_head(montage)
+    if not np.isfinite(to_head).all():
+        raise InputError(f"{path}: its fiducials lie on one line. Correct the nasion, LPA and RPA, or remove them.")
     positions = np.array([_transform(to_head, position) for position in native.values()])
-    if np.array_equal(to_head, np.eye(4)):
+    if any(montage.get_positions()[fiducial] is None for fiducial in ("nasion", "lpa", "rpa")):
         positions = _onto_template_head(list(native), positions, path)
     else:
         positions *= _metres_per_unit(positions)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eegframe.errors import InputError, listing
+from eegframe.errors import InputError, listing, suggest
 from eegframe.models.cap import Cap
 from eegframe.montages.channel_sets import bundled_table
 from eegframe.montages.layouts import TEN_FIVE, angles, directions, load_layout, make_cap
@@ -98,10 +98,8 @@ def _from_user(cap: Cap, path: Path) -> Regions:
     for spelling, region in rows:
         if (place := find_channel(spelling, cap.names)) is not None:
             members[names.index(region.strip()), place] = True
-        elif find_channel(spelling, list(ten_five.head)) is None and spelling[:1] + "1" not in cap.names:
-            raise InputError(
-                f"{path}: {spelling!r} is not a channel of the dataset ({listing(cap.names)}). Correct it."
-            )
+        elif ten_five.find(spelling) is None and not _NUMBERED.fullmatch(spelling):
+            raise InputError(f"{path}: {spelling!r} is no channel of the dataset. {suggest(spelling, cap.names)}")
     if not names or not members.any(axis=1).all():
         empty = [name for name, row in zip(names, members, strict=True) if not row.any()]
         raise InputError(

@@ -6,6 +6,9 @@ from eegframe.models.cap import Cap
 from eegframe.montages.layouts import angles, directions
 from eegframe.montages.symmetry import mirror_partners
 
+# An unlucky start can leave a wider hole than a random draw does, so the start that leaves the smallest is kept.
+N_STARTS = 4
+
 
 def spread_evenly(cap: Cap, count: int, seed: int) -> list[int]:
     """Farthest-point sampling by geodesic distance on one hemisphere, mirrored to the other.
@@ -21,13 +24,15 @@ def spread_evenly(cap: Cap, count: int, seed: int) -> list[int]:
     # Rounded, so that the last bits of a position do not decide between equally distant electrodes.
     distances = angles(points, points).round(6)
     rng = np.random.default_rng(seed)
-    # The midline goes first and repels the pairs, which would otherwise crowd against it.
-    chosen = _farthest(distances, midline, n_midline, [], rng)
-    to_mirror_image = distances[places, partners]
-    sides = _farthest(distances, left, n_pairs, chosen, rng, to_mirror_image)
-    chosen += sides + partners[sides].tolist()
-    chosen += _farthest(distances, np.setdiff1d(places, chosen), count - len(chosen), chosen, rng)
-    return sorted(chosen)
+
+    def attempt() -> list[int]:
+        # The midline goes first and repels the pairs, which would otherwise crowd against it; so do their own images.
+        chosen = _farthest(distances, midline, n_midline, [], rng)
+        sides = _farthest(distances, left, n_pairs, chosen, rng, limits=distances[places, partners])
+        chosen += sides + partners[sides].tolist()
+        return chosen + _farthest(distances, np.setdiff1d(places, chosen), count - len(chosen), chosen, rng)
+
+    return sorted(min((attempt() for _ in range(N_STARTS)), key=lambda picks: distances[picks].min(axis=0).max()))
 
 
 def match_nearest(cap: Cap, target: Cap) -> list[int]:

@@ -30,28 +30,26 @@ class Montage:
 def resolve_family(key: str, section: MontageSection, cap: Cap, regions: Regions) -> list[Montage]:
     """The montages that one key of the spec declares, on one dataset's full cap."""
     if section.channels:
-        return [Montage(key, key, "channels", _listed(key, section.channels, cap))]
+        return [Montage(key, key, "channels", _listed(section.channels, cap))]
     if section.exclude:
-        return [_without(key, key, "channels", _listed(key, section.exclude, cap), cap)]
+        return [_without(key, key, "channels", _listed(section.exclude, cap), cap)]
     if section.like:
         return [_like(key, section.like, cap)]
     if section.drop_regions == EACH:
         return [_without_regions(f"{key}_{region}", key, [region], cap, regions) for region in regions.names]
     if section.drop_regions:
-        return [_without_regions(key, key, _named_regions(key, section.drop_regions, regions), cap, regions)]
+        return [_without_regions(key, key, _named_regions(section.drop_regions, regions), cap, regions)]
     return [_counted(key, section, count, cap) for count in section.sample or section.random or []]
 
 
-def _listed(key: str, spellings: Sequence[str], cap: Cap) -> tuple[int, ...]:
+def _listed(spellings: Sequence[str], cap: Cap) -> tuple[int, ...]:
     picks: dict[int, str] = {}
     for spelling in expand_set(spellings):
         place = find_channel(spelling, cap.names)
         if place is None:
-            raise InputError(
-                f"montages.{key}: the dataset has no scalp channel {spelling!r}. {suggest(spelling, cap.names)}"
-            )
+            raise InputError(f"the dataset has no scalp channel {spelling!r}. {suggest(spelling, cap.names)}")
         if place in picks:
-            raise InputError(f"montages.{key}: {picks[place]!r} and {spelling!r} are one channel. Remove one of them.")
+            raise InputError(f"{picks[place]!r} and {spelling!r} are one channel. Remove one of them.")
         picks[place] = spelling
     return tuple(picks)
 
@@ -64,13 +62,12 @@ def _like(key: str, other: str, cap: Cap) -> Montage:
     if other in channel_sets():
         target = make_cap(channel_sets()[other], load_layout(TEN_FIVE))
     else:
-        try:
-            layout = load_layout(other)
-        except InputError as error:
-            raise InputError(f"montages.{key}: {error}") from error
+        layout = load_layout(other)
         target = make_cap([site for site in layout.head if site.lower() not in layout.vertex_names], layout)
     if len(target) > len(cap):
-        return Montage(key, key, "like", (), skipped=_too_many(len(target), cap))
+        # MNE's standard_1020 holds the 10-10 sites too.
+        hint = "; `like: 10-20` gives the usual 19" if other.endswith("_1020") else ""
+        return Montage(key, key, "like", (), skipped=_too_many(len(target), cap) + hint)
     return Montage(key, key, "like", tuple(match_nearest(cap, target)))
 
 
@@ -85,12 +82,12 @@ def _counted(key: str, section: MontageSection, count: int, cap: Cap) -> Montage
     return Montage(name, key, section.kind, tuple(picks))
 
 
-def _named_regions(key: str, spellings: Sequence[str], regions: Regions) -> list[str]:
+def _named_regions(spellings: Sequence[str], regions: Regions) -> list[str]:
     found = set()
     for spelling in spellings:
         wanted = {f"{side}{spelling}".lower() for side in ("", "left_", "right_")}
         if not (matches := {name for name in regions.names if name.lower() in wanted}):
-            raise InputError(f"montages.{key}: there is no region {spelling!r}. {suggest(spelling, regions.names)}")
+            raise InputError(f"there is no region {spelling!r}. {suggest(spelling, regions.names)}")
         found |= matches
     return [name for name in regions.names if name in found]
 
