@@ -35,7 +35,11 @@ def _named_as_they_are(value: Any) -> Any:
 
 Text = Annotated[str, Field(min_length=1)]
 NameOrPath = Annotated[Text, AfterValidator(_name_or_path)]
-LabelMap = Annotated[dict[str, Text], Field(min_length=1), BeforeValidator(_named_as_they_are)]
+LabelMap = Annotated[
+    dict[str, Text],
+    Field(min_length=1),
+    BeforeValidator(_named_as_they_are, json_schema_input_type=dict[str, str] | list[str]),
+]
 
 
 class Participants(Section):
@@ -167,7 +171,9 @@ class Dataset(Section):
     """Files below `root`. Each `{name}` becomes a text field of the recording; `*` and `**` match anything."""
     select: dict[str, OneOrMore[str]] = {}
     """Keep recordings by field. Every value must match some recording."""
-    participants: Annotated[Participants, BeforeValidator(_file_alone)] | None = None
+    participants: (
+        Annotated[Participants, BeforeValidator(_file_alone, json_schema_input_type=str | Participants)] | None
+    ) = None
     """A table of further fields. A `bids` source uses its `participants.tsv` by default."""
     arrays: Arrays | None = None
     """How to read `.npy`, `.npz` and `.mat` files."""

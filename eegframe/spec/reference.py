@@ -9,6 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from eegframe.spec.study import Study
 
 _RANGE = {"type": "string", "pattern": r"^\d+ *\.\. *\d+$"}
+_EXPONENT = r"^[\d.]+[eE][+-]?\d+$"  # text in YAML 1.1
 _WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "mapping"}
 
 
@@ -19,6 +20,9 @@ class _AsPeopleWrite(GenerateJsonSchema):
         listed = super().list_schema(schema)
         items = [listed["items"], _RANGE] if '"integer"' in json.dumps(listed["items"]) else [listed["items"]]
         return {"anyOf": [*items, listed | {"items": {"anyOf": items}}]}
+
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().float_schema(schema) | {"type": ["number", "string"], "pattern": _EXPONENT}
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
