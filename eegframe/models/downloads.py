@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-import huggingface_hub
+import huggingface_hub.constants
 import pooch
 from huggingface_hub.errors import GatedRepoError
 

@@ -2,13 +2,35 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from eegframe.models.cap import Cap
+
+
+def suits_onednn(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+
+
+class Product(torch.autograd.Function):
+    """`functional.linear` in float32 on a CPU through oneDNN, which is faster than the BLAS that autograd would use."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
+        x, weight = ctx.saved_tensors
+        wants_x, _, wants_bias = ctx.needs_input_grad
+        rows = gradient.flatten(0, -2)
+        to_x = torch.ops.mkldnn._linear_pointwise.default(gradient, weight.T, None, "none", [], "") if wants_x else None
+        return to_x, rows.T @ x.flatten(0, -2), rows.sum(0) if wants_bias else None
 
 
 class Linear(nn.Linear):
@@ -26,12 +48,14 @@ class Linear(nn.Linear):
 
     def pack(self) -> None:
         """Lay the weights out for oneDNN. They must not change afterwards."""
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 256)
+        if suits_onednn(self.weight):
+            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 256)
 
     def forward(self, x: Tensor, *, gelu: str | None = None, plus: Tensor | None = None) -> Tensor:
         """Follow the product by a GELU of the given approximation (`none` or `tanh`), or else add `plus`."""
-        if self.packed is None or torch.is_autocast_enabled("cpu"):
-            y = functional.linear(x, self.weight, self.bias)
+        onednn = suits_onednn(x) and not torch.is_autocast_enabled("cpu")
+        if self.packed is None or not onednn:
+            y = (Product.apply if onednn else functional.linear)(x, self.weight, self.bias)
             return functional.gelu(y, approximate=gelu) if gelu else y if plus is None else plus + y
         fused = torch.ops.mkldnn._linear_pointwise
         if plus is not None:

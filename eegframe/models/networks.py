@@ -117,10 +117,9 @@ def _frozen(definition: str, device: str) -> Encoder:
     model = Model.from_json(json.loads(definition))
     with seeded(model.seed), torch.inference_mode(False):
         encoder = build_encoder(model).to(device).eval().requires_grad_(False)
-        if device == "cpu" and torch.backends.mkldnn.is_available():
-            for layer in encoder.modules():
-                if isinstance(layer, Linear):
-                    layer.pack()
+        for layer in encoder.modules():
+            if isinstance(layer, Linear):
+                layer.pack()
     # Once it has freed a block this large, glibc recycles smaller ones instead of mapping each activation afresh.
     torch.empty(30 << 20, dtype=torch.uint8)
     return encoder

@@ -5,7 +5,7 @@ import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import huggingface_hub
+import huggingface_hub.constants
 import pytest
 
 from eegframe.errors import InputError
@@ -19,9 +19,9 @@ ON_EACH_HOST = ["singlem", "cbramod"]
 
 class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        found = self.path == self.server.route
-        self.send_response(self.server.status if found else 404)
-        self.send_header("Content-Length", str(len(self.server.body) if found else 0))
+        self.status = self.server.status if self.path == self.server.route else 404
+        self.send_response(self.status)
+        self.send_header("Content-Length", str(len(self.server.body) if self.status == 200 else 0))
         self.send_header("ETag", f'"{self.server.release.sha256}"')
         self.send_header("X-Repo-Commit", self.server.release.revision)
         if self.server.status == 401:
@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.do_HEAD()
-        if self.path == self.server.route:
+        if self.status == 200:
             self.server.n_downloads += 1
             self.wfile.write(self.server.body)
 
