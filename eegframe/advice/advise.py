@@ -11,7 +11,7 @@ from eegframe.advice.analysis import Analysis, stored_settings
 from eegframe.advice.comparisons import Side, named_comparisons, named_pairs, spelled
 from eegframe.advice.findings import Findings, leading_scalings
 from eegframe.advice.recruitment import SIZES, Scaling
-from eegframe.advice.schema import frame
+from eegframe.advice.schema import AXES, frame
 from eegframe.advice.tables import TABLES, analysis
 from eegframe.advice.wording import ranged
 from eegframe.errors import InputError, suggest
@@ -63,6 +63,14 @@ def compare(
         named_comparisons(own, first, second, s.settings.confidence) for own, s in zip(found, studies, strict=True)
     )
     return frame("comparisons", [row for rows in tables for row in rows])
+
+
+def narrowed(compared: pl.DataFrame) -> pl.DataFrame:
+    """Keep what fits a terminal: the columns that tell the rows apart, the marks that are set, and the results."""
+    varying = [name for name in ("study", "grid", *AXES) if compared[name].n_unique() > 1]
+    marks = [name for name in ("simulated", "seen_in_pretraining", "partial") if compared[name].any()]
+    marks += ["weights"] if compared["weights"].is_in(["random", "file"]).any() else []
+    return compared.select(*varying, *marks, "metric", "level", "difference", "low", "high", "p_holm", "significant")
 
 
 def _analyses(snapshot: Snapshot, overrides: Mapping[str, object]) -> list[Analysis]:
@@ -119,8 +127,8 @@ def _back_test(scaling: Scaling, subject: str) -> str:
         f"    {'held out':<12}{'n':>6}{'m':>6}  {'predicted':>9}  {'error':>6}  measured",
     ]
     lines += [
-        f"    {_HELD_OUT[row['held_out']]:<12}{row['n']:>6.0f}{row['m']:>6.0f}  {row['predicted']:>9.3f}  {row['error']:>+6.3f}  "
-        + ranged(row["measured"], row["low"], row["high"])
+        f"    {_HELD_OUT[row['held_out']]:<12}{row['n']:>6.0f}{row['m']:>6.0f}  {row['predicted']:>9.3f}  "
+        f"{row['error']:>+6.3f}  {ranged(row['measured'], row['low'], row['high'])}"
         for row in scaling.back_test
     ]
     return "\n".join(lines)

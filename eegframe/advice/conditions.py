@@ -40,7 +40,6 @@ _PREDICTIONS = """
     SELECT task.number AS task, segment.number AS segment, probabilities
     FROM stored.result('predictions')
     JOIN advice_tasks AS task USING (task_id) JOIN advice_segments AS segment USING (segment_id)
-    ORDER BY task.number, segment.number
 """
 _TEST_SIZES = """
     SELECT dataset, split_seed, count(*), count(DISTINCT recording), count(DISTINCT participant)
@@ -109,7 +108,8 @@ def load_conditions(snapshot: Snapshot, study: str, settings: AdviceSettings) ->
     values = _values(snapshot, study, tasks)
     test_sizes = {row[:2]: _per_score(row[2:]) for row in snapshot.rows(_TEST_SIZES, parameters)}
 
-    chance, measured = {}, {}
+    chance = {}
+    measured: dict[tuple[str, int], Measured] = {}
     for dataset, classes in snapshot.rows("SELECT dataset, classes FROM datasets WHERE study = $study", parameters):
         own = segments.filter(dataset=dataset)
         chance[dataset] = _chance(own, len(classes))
@@ -141,11 +141,11 @@ def load_conditions(snapshot: Snapshot, study: str, settings: AdviceSettings) ->
 
 def _condition(members: list[tuple[Row, Repeat]], chance: dict[str, np.ndarray], settings: AdviceSettings) -> Condition:
     rows, repeats = [row for row, _ in members], [repeat for _, repeat in members]
-    exists = ~np.isnan([repeat.values for repeat in repeats]).any(axis=0)
+    exists = ~np.isnan(np.sum([repeat.values for repeat in repeats], axis=0))
     choices = [SCORES.index((level, settings.metric)) for level in LEVELS[: LEVELS.index(settings.level) + 1]]
     score = max((choice for choice in choices if exists[choice]), default=choices[0])
     rates = {row["learning_rate"] for row in rows}
-    columns = rows[0] | {
+    columns: Row = rows[0] | {
         **{size: sum(row[size] for row in rows) / len(rows) for size in "nm"},
         **dict(zip(("level", "metric"), SCORES[score], strict=True)),
         "learning_rate": rates.pop() if len(rates) == 1 else None,
@@ -185,7 +185,9 @@ def _jackknife(
         snapshot.register("advice_tasks", batch.rename({"task": "number"}))
         found = snapshot.sql(_PREDICTIONS)
         task, segment = found["task"].to_numpy(), found["segment"].to_numpy()
-        probabilities = found["probabilities"].list.to_array(n_classes).to_numpy()
+        order = np.lexsort((segment, task))
+        task, segment = task[order], segment[order]
+        probabilities = found["probabilities"].list.to_array(n_classes).to_numpy()[order]
         for start, stop in pairwise([0, *np.flatnonzero(np.diff(task)) + 1, len(task)]):
             rows = segment[start:stop]
             yield int(task[start]), deviations(labels[rows], probabilities[start:stop], recordings[rows], people[rows])

@@ -40,8 +40,9 @@ class Findings:
         )
         for topic in topics:
             for row, finding, sql in topic():
-                own = caveats(row) + (["The run is partial."] if n_unfinished else [])
-                text = {"finding": finding, "caveats": own, "caveat": " ".join(own) or None}
+                own = caveats(row)
+                caveat = " ".join([*own, "The run is partial."] if n_unfinished else own)
+                text = {"finding": finding, "caveats": own, "caveat": caveat or None}
                 rows.append({"topic": topic.__name__.lstrip("_"), **text, "sql": sql})
         return [row | {"study": self.study, "rank": rank} for rank, row in enumerate(rows, start=1)]
 
@@ -125,11 +126,11 @@ class Findings:
                 else:
                     answer = (
                         f"{row['montage']}, with {row['n_channels']} of {row['full_channels']} channels, is the "
-                        f"smallest montage shown to stay within {margin}; it loses {_loss(row)}"
+                        f"smallest montage shown to stay within {margin}; it {_change(row)}"
                     )
                 finding = f"For {self.subject(row, MONTAGES)}, {how}: {answer}."
                 if row["undecided"] and row["full_above_chance"]:
-                    finding += f" The data is too little to rule {row['undecided']} in or out."
+                    finding += f" There is too little data to rule {row['undecided']} in or out."
                 columns = "montage, n_channels, full_score, score, loss, low, high, loss_bound, within_margin"
                 yield row, finding, select("montage_costs", columns, row, MONTAGES, ["mode"]) + "\nORDER BY n_channels"
 
@@ -202,8 +203,8 @@ class Findings:
         for row in _leading((row for row in cosines if row["n_channels"] == fewest[row["dataset"]]), "full_score"):
             finding = (
                 f"Under {row['montage']}, the embeddings of {self.subject(row, MONTAGES)} keep a cosine of "
-                f"{row['similarity']:.3f} with the full cap's, and a probe fitted on the full cap loses "
-                f"{_loss(row)} {score_name(row)}."
+                f"{row['similarity']:.3f} with the full cap's, and a probe fitted on the full cap "
+                f"{_change(row)} {score_name(row)}."
             )
             columns = "montage, n_channels, similarity, loss, low, high"
             yield row, finding, select("stability", columns, row, MONTAGES, ["mode", "similarity_metric"])
@@ -222,6 +223,10 @@ def _mean(row: Row) -> str:
 
 def _loss(row: Row) -> str:
     return ranged(row["loss"], row["low"], row["high"])
+
+
+def _change(row: Row) -> str:
+    return f"loses {_loss(row)}" if row["loss"] >= 0 else f"gains {ranged(-row['loss'], -row['high'], -row['low'])}"
 
 
 def _interval_query(row: Row) -> str:

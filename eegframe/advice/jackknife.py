@@ -30,9 +30,8 @@ def deviations(
     for level, (rows, means, credit) in units.items():
         n_units[LEVELS.index(level)] = len(rows)
         without[LEVELS.index(level)] = _left_out(labels[rows], means, credit, person[rows], len(people))
-    without = without.reshape(len(SCORES), -1)
-    scale = np.sqrt(1 - 1 / len(people))
-    return n_units.ravel(), people, (scale * (without.mean(axis=1, keepdims=True) - without)).astype(np.float32)
+    added = np.sqrt(1 - 1 / len(people)) * (without.mean(axis=-1, keepdims=True) - without)
+    return n_units.ravel(), people, added.reshape(len(SCORES), -1).astype(np.float32)
 
 
 def deviations_of_mean(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -117,9 +117,7 @@ class Scaling:
         if np.isnan(self.spread.by_participant).any():
             return "an interval needs at least two test participants of each label"
         if np.isnan(low[:2]).any() or not any(cell["held_out"] == "participants" for cell in self.back_test):
-            return (
-                "it needs three doublings of n_participants, such as [4, 8, 16], crossed with two values of n_segments"
-            )
+            return "it needs three spaced values of n_participants, such as [4, 8, 16], by two of n_segments"
         if max(len(c.repeats) for c in self.conditions) < 2:
             return "with one seed, a lucky draw of participants looks like an effect; add seeds"
         return None

@@ -28,13 +28,13 @@ TABLES = (
     "findings",
 )
 
-_COMMENTS_AND_TEXT = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.DOTALL)
+_COMMENTS_AND_TEXT = re.compile(r"""("[^"]*")|--[^\n]*|/\*.*?\*/|'[^']*'""", re.DOTALL)
 _analyses: WeakKeyDictionary[Snapshot, dict[tuple[str, AdviceSettings | None], Analysis]] = WeakKeyDictionary()
 
 
 def query(snapshot: Snapshot, sql: str, settings: AdviceSettings | None = None) -> pl.DataFrame:
     """Run `sql`, which may name advice tables. `settings` replaces each study's own `advice` section."""
-    words = set(re.findall(r"\w+", _COMMENTS_AND_TEXT.sub(" ", sql).lower()))
+    words = set(re.findall(r"\w+", _COMMENTS_AND_TEXT.sub(r" \1 ", sql).lower()))
     for name in words.intersection(TABLES):
         snapshot.register(name, table(snapshot, name, settings))
     return snapshot.sql(sql)

@@ -86,7 +86,7 @@ class Spread:
                 counts[seed] += 1
             mean[i] = values.sum(axis=1) / len(condition)
             by_participant[i] = deviations.sum(axis=1) / len(condition)
-            n_seeds = np.count_nonzero(counts)
+            n_seeds = int(np.count_nonzero(counts))
             scale = np.sqrt(n_seeds / max(n_seeds - 1, 1)) / len(condition)
             by_seed[i] = (values - mean[i, :, None] * counts) * scale
             overlap[i] = (deviations - by_participant[i, :, None] * counts[:, None]) * scale

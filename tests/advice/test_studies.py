@@ -13,9 +13,10 @@ from sklearn.metrics import roc_auc_score
 
 import eegframe
 from eegframe.advice import conditions, tables
+from eegframe.advice.advise import narrowed
 from eegframe.errors import InputError
 from eegframe.store.store import Store
-from tests.support.studies import finish
+from tests.support.studies import finish, simulated_spec
 
 AWKWARD = 'it\'s "small"'
 
@@ -141,6 +142,16 @@ def test_within_participants_a_difference_is_the_paired_t_test(varied):
     assert (rows["trials"]["level"], rows["people"]["level"]) == ("segment", "participant")
 
 
+def test_a_narrowed_comparison_keeps_what_tells_its_rows_apart(varied):
+    columns = narrowed(varied.compare("test_montage=even_6", "test_montage=full")).columns
+    assert columns[:2] == ["dataset", "simulated"]
+    assert "difference" in columns and "model" not in columns
+
+
+def test_a_table_is_found_among_quotes_and_comments(varied):
+    assert varied.sql("""SELECT count(*) AS "it's" FROM "Intervals" /* ' */ WHERE metric = 'auroc'""").item() > 0
+
+
 def test_stability_joins_similarity_to_loss(varied):
     (cosine,) = varied.sql("SELECT avg(value) FROM similarities WHERE metric = 'cosine'").row()
     found = varied.sql("SELECT montage, similarity FROM stability WHERE similarity_metric = 'cosine'")
@@ -197,3 +208,34 @@ def test_a_query_that_names_no_advice_table_imports_no_statistics(varied):
         "sys.exit('scipy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, varied.path]).returncode == 0
+
+
+def test_tuned_rates_leave_one_condition_and_pair_with_a_declared_rate(tmp_path):
+    train = {"measure": "train", "split_seed": "0..1", "training": {"max_batches": 2, "batch_size": 4}}
+    grids = {
+        "tuned": train | {"learning_rate": {"tune": [1e-3, 1e-2]}},
+        "declared": train | {"learning_rate": 3e-3, "augmentation": "amplitude_scaling"},
+    }
+    results = finish(simulated_spec(grids, models={"tcn": {}}, n_trials=4), tmp_path)
+    assert results.sql("SELECT DISTINCT grid, n_seeds FROM intervals ORDER BY grid").rows() == [
+        ("declared", 2),
+        ("tuned", 2),
+    ]
+    assert results.sql("SELECT contrast, n_seeds, problem FROM comparisons").rows() == [("augmentation", 2, None)]
+
+
+def test_real_rest_and_arithmetic_differ_and_shuffled_labels_do_not(real_data, tmp_path):
+    arithmetic = {
+        "root": str(real_data / "eegmat"),
+        "pattern": "{participant}_{block}.edf",
+        "layout": "standard_1005",
+        "labels": {"field": "block", "map": {"1": "rest", "2": "arithmetic"}},
+        "segments": {"length": 4},
+    }
+    grid = probe("arithmetic", control=["none", "shuffled_labels"], split_seed="0..4", seed="0..1")
+    spec = {"datasets": {"arithmetic": arithmetic}, "models": {"bandpower": {}}, "grids": {"g": grid}}
+    results = finish(spec, tmp_path)
+    found = results.sql("FROM intervals WHERE metric = 'auroc' AND level = 'segment' ORDER BY control")
+    real, shuffled = found.to_dicts()
+    assert shuffled["low"] < 0.5 < min(shuffled["high"], real["low"])
+    assert results.sql("SELECT caveat FROM findings")["caveat"].is_null().all()

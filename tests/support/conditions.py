@@ -35,6 +35,8 @@ DEFAULTS = {
     "metric": "auroc",
     "level": "segment",
     "chance": 0.5,
+    "train_channels": 19,
+    "test_channels": 19,
 }
 _ids = count()
 
@@ -48,7 +50,7 @@ def repeat(scores, seed=0, split_seed=0, participants=None):
 
 def condition(scores, **axes):
     """A condition from scores (n_seeds, n_participants)."""
-    columns = DEFAULTS | axes
+    columns = DEFAULTS | axes | {"task_id": f"task {next(_ids)}"}
     columns |= {"n": columns["n_participants"] or 50, "m": columns["n_segments"] or 100}
     repeats = [repeat(row, seed) for seed, row in enumerate(np.atleast_2d(scores))]
     return Condition(columns, repeats, 0, np.full(len(SCORES), 0.5))
