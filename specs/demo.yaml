@@ -1,12 +1,12 @@
-# A simulated cohort with a known answer: the class effect lies at C3, and differs between participants.
-# Run it with `eegframe run demo`.
+# A simulated cohort with a known answer: the class effect lies over the left central region, and differs between
+# participants. Run it with `eegframe run demo`.
 
 datasets:
   cohort:
     source: simulated
-    simulate: {n_participants: 48, n_trials: 24, trial_length: 2, site: C3, effect: 1, shift: 0.3}
+    simulate: {n_participants: 48, n_trials: 24, trial_length: 1.5, site: left_central, effect: 1, shift: 0.3}
     layout: standard_1005
-    segments: {length: 2}
+    segments: {length: 1.5}
 
 models:
   bandpower: {}
@@ -14,6 +14,7 @@ models:
 
 montages:
   even: {sample: [4, 8, 12]}
+  without: {drop_regions: each}
 
 grids:
   montages:
@@ -23,6 +24,12 @@ grids:
     train_montage: [full, even]
     test_montage: [full, even]
     evaluation: [held_out, matched]
+    split_seed: 0..2
+  regions:
+    measure: probe
+    dataset: cohort
+    model: bandpower
+    train_montage: [full, without]
     split_seed: 0..2
   geometry:
     measure: similarity
@@ -40,7 +47,9 @@ grids:
     measure: train
     dataset: cohort
     model: tcn
-    n_participants: [3, 24]
+    n_participants: [3, 8, 24]
     n_segments: [6, 24]
     seed: 0..1
-    training: {max_batches: 100, batch_size: 32, evaluate_every: 25}
+    training: {max_batches: 60, batch_size: 32, evaluate_every: 15}
+
+advice: {cost_per_participant: 100, cost_per_segment: 1, budget: 2500}

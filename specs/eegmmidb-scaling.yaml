@@ -19,14 +19,15 @@ montages:
   no_frontal: {channels: [T7, C3, Cz, C4, T8, P7, P3, Pz, P4, P8, O1, O2]}
 
 grids:
-  scaling:
+  scaling: &scaling
     measure: train
     dataset: cued_left_or_right
     model: tcn
-    train_montage: [full, no_frontal]
     n_participants: [4, 8, 16, 32]
     n_segments: [10, 20, 45]
     seed: 0..4
-    training: {max_batches: 300, evaluate_every: 25, patience: 5}
-
-report: {metric: accuracy}
+    training: {max_batches: 300, evaluate_every: 25}
+  without_frontal:
+    <<: *scaling
+    train_montage: no_frontal
+    n_segments: 45

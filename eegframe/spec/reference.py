@@ -1,7 +1,9 @@
 """The spec's JSON Schema and its reference page, both generated from the sections."""
 
 import json
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -52,10 +54,17 @@ def reference_tables() -> str:
         lines += ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
         for key, field in section["properties"].items():
             default = "required" if key in section.get("required", ()) else _default(field)
-            meaning = _one_line(field.get("description", "")).replace("|", r"\|")
+            # pydantic leaves out a description that equals that of the section referred to.
+            meaning = _one_line(field.get("description") or _referred(field, schema["$defs"])["description"]).replace(
+                "|", r"\|"
+            )
             lines.append(f"| `{key}` | {_takes(field)} | {default} | {meaning} |")
         lines.append("")
     return "\n".join(lines)
+
+
+def _referred(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    return definitions[node["$ref"].rpartition("/")[2]]
 
 
 def _sections(
@@ -63,7 +72,7 @@ def _sections(
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     if "$ref" in node and node["$ref"] not in seen:
         seen.add(node["$ref"])
-        yield from _sections(definitions[node["$ref"].rpartition("/")[2]], path, definitions, seen)
+        yield from _sections(_referred(node, definitions), path, definitions, seen)
     if "properties" in node:
         measure = node["properties"].get("measure", {}).get("const")
         yield (f"{path}, measure: {measure}" if measure else path), node
@@ -98,3 +107,15 @@ def _default(field: dict[str, Any]) -> str:
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def pages(docs: Path) -> dict[Path, str]:
+    """What the generated files of the docs should hold."""
+    prose, marker, _ = (docs / "spec.md").read_text(encoding="utf-8").partition(" -->\n")
+    schema = json.dumps(json_schema(), indent=1, ensure_ascii=False)
+    return {docs / "spec.md": f"{prose}{marker}\n{reference_tables()}", docs / "spec.schema.json": f"{schema}\n"}
+
+
+if __name__ == "__main__":
+    for page, text in pages(Path(sys.argv[1])).items():
+        page.write_text(text, encoding="utf-8")

@@ -1,0 +1,96 @@
+"""The manual is true: its examples run, its links lead somewhere, and its generated pages are current."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import eegframe
+from eegframe.cli import main
+from eegframe.spec.loading import load_spec
+from eegframe.spec.reference import pages
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ANY_SPEC = {
+    "datasets": {"cohort": {"source": "simulated", "segments": {"length": 2}}},
+    "models": {"bandpower": {}},
+    "grids": {"any": {"measure": "probe", "dataset": "cohort", "model": "bandpower"}},
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def examples(language):
+    return [
+        pytest.param(block, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, block in enumerate(blocks(page, language))
+    ]
+
+
+def commands(page):
+    lines = [line for block in blocks(page, "(?:sh|bash|console)") for line in block.replace("\\\n", " ").splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("eegframe ")]
+
+
+def test_generated_pages_are_current():
+    for page, text in pages(ROOT / "docs").items():
+        assert page.read_text() == text, "run `python -m eegframe.spec.reference docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_files_and_commands_parse(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, *arguments in commands(page):
+        redirected = arguments.index(">") if ">" in arguments else None
+        main.commands[name].make_context(name, [re.sub(r"\$\{?\w+\}?", "1", each) for each in arguments[:redirected]])
+
+
+@pytest.mark.parametrize("text", examples("yaml"))
+def test_yaml_examples_are_specs_or_parts_of_one(text, tmp_path, monkeypatch):
+    monkeypatch.setenv("EEG_DATA", str(tmp_path))
+    example = yaml.safe_load(text)
+    if "grids" not in example:
+        example = ANY_SPEC | {key: ANY_SPEC.get(key, {}) | section for key, section in example.items()}
+    assert load_spec(example).grids
+
+
+@pytest.mark.xdist_group("demo")
+class TestOnTheDemo:
+    @pytest.fixture(scope="class")
+    def demo(self, tmp_path_factory):
+        store = tmp_path_factory.mktemp("demo")
+        eegframe.plan("demo", store, progress=False)
+        assert eegframe.execute(store, where="measure <> 'train' OR seed = 0 AND n_segments = 24", progress=False).ok
+        return eegframe.open(store)
+
+    def test_it_finds_what_was_planted(self, demo):
+        assert demo.sql("SELECT region FROM region_costs WHERE rank = 1").item() == "left_central"
+        query = "SELECT value FROM scores WHERE measure = 'train' AND metric = 'auroc' ORDER BY n_participants"
+        few, *_, many = demo.sql(query)["value"]
+        assert many > few + 0.05
+
+    @pytest.mark.parametrize("query", examples("sql"))
+    def test_sql_examples_run(self, demo, query):
+        assert demo.sql(query).columns
+
+
+def test_the_quick_start_runs_as_written(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "quick-start.md"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("EEGFRAME_STORE", raising=False)
+    Path("first.yaml").write_text(blocks(page, "yaml")[0])
+    for arguments in commands(page):
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+    names = {}
+    exec(blocks(page, "python")[0], names)
+    assert names["scores"]["value"].max() > 0.8
+    assert names["chart"].to_dict()
