@@ -26,7 +26,8 @@ def bids_recordings(root: Path) -> dict[str, dict[str, str]]:
         if Path(name).suffix.lower() in _SIGNALS:
             entities = get_entities_from_fname(name, on_error="ignore", verbose="ERROR")
             fields = {entity: value for entity, value in entities.items() if value is not None}
-            found[name] = {"participant": f"sub-{fields.pop('subject')}", **fields}
+            if fields.pop("split", "01") == "01":  # the first part of a FIF file leads to the others
+                found[name] = {"participant": f"sub-{fields.pop('subject')}", **fields}
     return found
 
 

@@ -187,7 +187,7 @@ def _implausible(entry: Entry, scan: Scan, rows: Rows, unit: str | None) -> str 
         return float(np.median([trace.amplitude * gain(trace, assumed) for trace in traces]))
 
     low, high = PLAUSIBLE_MICROVOLTS
-    if low <= amplitude(unit) <= high:
+    if "simulate" in entry.source or low <= amplitude(unit) <= high:
         return None
     fitting = [name for name in ("V", "mV", "uV", "nV") if 1 <= amplitude(name) <= 500]
     hint = f"If its numbers are in {fitting[0]}, set `unit: {fitting[0]}`." if fitting else "Check `unit`."

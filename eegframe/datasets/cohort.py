@@ -69,8 +69,8 @@ class Cohort:
         rates = self.tables["recordings"].filter("included")["sfreq"].unique().sort()
         labels = Counter(self.segments["label"])
         lines = [
-            f"{self.segments['participant'].n_unique():,} participants, {len(self.recordings):,} recordings, "
-            f"{len(self.cap)} channels at {' and '.join(f'{rate:g}' for rate in rates)} Hz",
+            f"{_people(self.segments)}, {_counted(len(self.recordings), 'recording')}, "
+            f"{_counted(len(self.cap), 'channel')} at {' and '.join(f'{rate:g}' for rate in rates)} Hz",
             f"{len(self.segments):,} segments ({listing(f'{labels[name]:,} {name}' for name in self.classes)}), "
             f"{_each(self.segments)}",
         ]
@@ -79,7 +79,7 @@ class Cohort:
             session = pl.col("recording").replace_strict(sessions, default=None).alias("session")
             for part in self.segments.with_columns(session).sort("session").partition_by("session"):
                 name = part["session"][0]
-                lines.append(f"session {name}: {part['participant'].n_unique():,} participants, {_each(part)}")
+                lines.append(f"session {name}: {_people(part)}, {_each(part)}")
         if changes := _changes(self.tables["audit"]):
             lines.append(f"{changes} (the `audit` table says why)")
         return "\n".join(lines)
@@ -87,20 +87,14 @@ class Cohort:
 
 def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False) -> Cohort:
     """Find, scan and segment a dataset's recordings. Nothing is written but below `cache`."""
-    try:
-        return _load(dataset, cache, progress)
-    except InputError as error:
-        raise InputError(f"dataset {name!r}: {error}") from error
-
-
-def _load(dataset: Dataset, cache: Path, progress: bool) -> Cohort:
+    title = name if progress else None
     intake = Intake(find_entries(dataset, cache))
     choose_recordings(intake, dataset)
     find_companions(intake, dataset)
-    scans = _scan(intake, dataset, cache, progress)
+    scans = _scan(intake, dataset, cache, title)
     cap, rows = choose_channels(intake, scans, dataset)
     recordings = {entry: plan_recording(entry, scans[entry], rows[entry], cap, dataset) for entry in intake.included()}
-    windows = choose_segments(intake, scans, recordings, dataset, cache, progress)
+    windows = choose_segments(intake, scans, recordings, dataset, cache, title)
     included = {entry: recordings[entry] for entry in intake.included()}
     _check_duplicates(intake, list(included.values()), dataset)
     _note_losses(intake, dataset)
@@ -131,9 +125,9 @@ def _load(dataset: Dataset, cache: Path, progress: bool) -> Cohort:
     )
 
 
-def _scan(intake: Intake, dataset: Dataset, cache: Path, progress: bool) -> dict[Entry, Scan]:
+def _scan(intake: Intake, dataset: Dataset, cache: Path, title: str | None) -> dict[Entry, Scan]:
     entries = intake.included()
-    results = dict(zip(entries, scan_all([entry.source for entry in entries], cache, progress), strict=True))
+    results = dict(zip(entries, scan_all([entry.source for entry in entries], cache, title), strict=True))
     faults = {entry: str(result) for entry, result in results.items() if isinstance(result, InputError)}
     intake.refuse(faults, dataset.bad_files)
     scans = {entry: scan for entry, scan in results.items() if isinstance(scan, Scan)}
@@ -217,6 +211,14 @@ def _recording_table(entries: list[Entry]) -> pl.DataFrame:
     return pl.DataFrame(pl.Series(name, columns[name], dtype) for name, dtype in _RECORDINGS.items())
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _people(segments: pl.DataFrame) -> str:
+    return _counted(segments["participant"].n_unique(), "participant")
+
+
 def _each(segments: pl.DataFrame) -> str:
     counts = segments["participant"].unique_counts().to_list()
     return f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "") + " per participant"
@@ -226,4 +228,4 @@ def _changes(audit: pl.DataFrame) -> str:
     """A channel counts once however many recordings hold it."""
     size = pl.when(pl.col("kind") == "channel").then(1).otherwise("count").sum()
     totals = audit.group_by("kind", "action").agg(size).sort("kind", "action")
-    return ", ".join(f"{count:,} {kind}{'s' * (count != 1)} {action}" for kind, action, count in totals.rows())
+    return ", ".join(f"{_counted(count, kind)} {action}" for kind, action, count in totals.rows())

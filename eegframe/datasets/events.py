@@ -80,7 +80,7 @@ def _from_wfdb(path: Path, sfreq: float) -> list[Event]:
     """WFDB's annotations are points in time, named by their note or else by their symbol."""
     import wfdb
 
-    marks = wfdb.rdann(str(path.with_suffix("")), path.suffix[1:])
+    marks = wfdb.read_annotations(path)
     return [
         Event(float(sample / (marks.fs or sfreq)), 0.0, note.strip("\0 ") or symbol)
         for sample, note, symbol in zip(marks.sample, marks.aux_note, marks.symbol, strict=True)

@@ -19,9 +19,7 @@ def guess_pattern(names: list[str], suffix: str) -> str:
     rows = [stem.split("/") for stem in stems if stem.count("/") == depth]
     columns = list(_columns(_of_common_shape(rows)))
     varying = [values for values in dict.fromkeys(columns) if len(set(values)) > 1]
-    person = max(
-        varying or columns, key=lambda values: (all(map(_PERSON.fullmatch, values)), len(set(values)), len(values[0]))
-    )
+    person = _person(varying or columns)
     tokens = {person: "{participant}"}
     for values in varying:
         if values != person:
@@ -53,6 +51,15 @@ def _columns(rows: list[list[str]]) -> Iterator[tuple[str, ...]]:
         if len(pieces) >= 3 and all(_PERSON.fullmatch("".join(words)) for words in zip(*pieces[:3], strict=True)):
             pieces[:3] = [tuple(map("".join, zip(*pieces[:3], strict=True)))]
         yield from pieces
+
+
+def _person(columns: list[tuple[str, ...]]) -> tuple[str, ...]:
+    """The column that reads like `sub-01`, or else has most values. After one with more values, `s01` is a session."""
+    for place, values in enumerate(columns):
+        outnumbered = any(len(set(earlier)) > len(set(values)) for earlier in columns[:place])
+        if all(map(_PERSON.fullmatch, values)) and not outnumbered:
+            return values
+    return max(columns, key=lambda values: (len(set(values)), len(values[0])))
 
 
 def _field(values: tuple[str, ...], taken: str) -> str:

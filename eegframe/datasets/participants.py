@@ -54,6 +54,8 @@ def _join(intake: Intake, section: Participants, path: Path, named: list[str], n
     rows: dict[str, dict[str, str]] = {}
     for cells in table.drop_nulls(key).iter_rows(named=True):
         row = {spelling.get(name.casefold(), name): value for name, value in cells.items() if value is not None}
+        if key.casefold() not in spelling:  # it would only repeat the field that it is joined to
+            del row[key]
         if person and cells[person] is not None:
             row["participant"] = cells[person]
         elif person:

@@ -8,15 +8,12 @@ from pathlib import Path
 
 from eegframe.errors import InputError, suggest
 
-_TOKEN = re.compile(r"(\{[A-Za-z_]\w*\}|\*\*/|\*+)")
-
-
-def field_names(pattern: str) -> list[str]:
-    return list(dict.fromkeys(token[1:-1] for token in _TOKEN.findall(pattern) if token.startswith("{")))
+_TOKEN = re.compile(r"(\{[A-Za-z_]\w*(?::\d{1,3})?\}|\*\*/|\*+)")
+_AMBIGUOUS = re.compile(r"\{\w+\}(\{\w+\}|\*)|\*\{\w+\}")
 
 
 def match_files(root: Path, pattern: str) -> dict[str, dict[str, str]]:
-    """Map each matching path, relative to `root`, to its fields. A field takes as little text as it can."""
+    """Map each matching path, relative to `root`, to its fields. A field without a width takes as little as it can."""
     expression = _expression(pattern)
     depth = None if "**" in pattern else pattern.count("/")
     matches = ((name, expression.fullmatch(name)) for name in walk(root, depth))
@@ -31,9 +28,9 @@ def fill(pattern: str, fields: dict[str, str]) -> str:
             return token
         if not _TOKEN.fullmatch(token):
             return glob.escape(token)
-        if token[1:-1] not in fields:
-            raise InputError(f"the pattern {pattern!r} uses {token}, which is no field. {suggest(token[1:-1], fields)}")
-        return glob.escape(fields[token[1:-1]])
+        if (name := token[1:-1].partition(":")[0]) not in fields:
+            raise InputError(f"the pattern {pattern!r} uses {token}, which is no field. {suggest(name, fields)}")
+        return glob.escape(fields[name])
 
     return "".join(map(filled, _TOKEN.split(pattern)))
 
@@ -57,13 +54,21 @@ def walk(root: Path, depth: int | None = None, _ancestors: tuple[Path, ...] = ()
 
 
 def _expression(pattern: str) -> re.Pattern[str]:
+    if unclear := _AMBIGUOUS.search(pattern):
+        raise InputError(
+            f"in the pattern {pattern!r}, nothing says where the field in {unclear.group()} ends. "
+            "Put the text that follows it, or give its width, as in {participant:3}."
+        )
     parts: list[str] = []
+    named: set[str] = set()
     for token in _TOKEN.split(pattern.removeprefix("./")):
         if token.startswith("*"):
             parts.append({"*": "[^/]*", "**/": "(?:.*/)?"}.get(token, ".*"))
         elif _TOKEN.fullmatch(token):
-            group = f"(?P<{token[1:-1]}>[^/]+?)"
-            parts.append(f"(?P={token[1:-1]})" if group in parts else group)
+            name, _, width = token[1:-1].partition(":")
+            repeat = f"{{{width}}}" if width else "+?"
+            parts.append(f"(?P={name})" if name in named else f"(?P<{name}>[^/]{repeat})")
+            named.add(name)
         else:
             parts.append(re.escape(token))
     # Clinical systems write `.EDF` and `.edf` side by side.

@@ -8,6 +8,7 @@ import numpy as np
 
 from eegframe.datasets.arrays import read_array
 from eegframe.datasets.contents import MICROVOLTS, Contents, Event, Source, join_trials
+from eegframe.datasets.integrity import brainvision_settings, check_brainvision, check_edf
 from eegframe.errors import InputError
 
 _EPOCHS_ENDINGS = ("-epo.fif", "_epo.fif", "-epo.fif.gz", "_epo.fif.gz")
@@ -37,14 +38,19 @@ def read_contents(source: Source) -> Contents:
 def _read_wfdb(path: Path) -> Contents:
     import wfdb
 
-    record = wfdb.rdrecord(str(path.with_suffix("")))
-    units = np.array([MICROVOLTS.get(unit, 1.0) for unit in record.units])
-    labels = [str(name) for name in record.sig_name]
-    others = {
-        label: f"a sensor in {unit}" for label, unit in zip(labels, record.units, strict=True) if unit not in MICROVOLTS
-    }
-    files = [path, *(path.with_name(name) for name in set(record.file_name))]
-    return Contents(labels, (record.p_signal * units).T, float(record.fs), units, files, other_types=others)
+    record = wfdb.read_record(path, layout="uniform")
+    sensors = record.metadata.signals
+    units = np.array([MICROVOLTS.get(sensor.units, 1.0) for sensor in sensors])
+    return Contents(
+        [str(sensor.name) for sensor in sensors],
+        (record.signals.values * units).T,
+        float(record.metadata.fs),
+        units,
+        [path, *(path.with_name(channel.storage.file_name) for channel in record.metadata.channels if channel.storage)],
+        other_types={
+            sensor.name: f"a sensor in {sensor.units}" for sensor in sensors if sensor.units not in MICROVOLTS
+        },
+    )
 
 
 def _read_with_mne(path: Path) -> Contents:
@@ -79,31 +85,18 @@ def _open(path: Path) -> Any:
     suffix = path.suffix.lower()
     if path.name.endswith(_EPOCHS_ENDINGS):
         return mne.read_epochs(path, proj=False)
+    if suffix == ".eeg" and path.with_suffix(".vhdr").exists():
+        raise ValueError("it is BrainVision's signal file; point `pattern` at the .vhdr beside it")
     if suffix == ".raw":
         return mne.io.read_raw_egi(path, preload=True)
     if suffix in (".edf", ".bdf"):
-        _check_edf(path)
+        check_edf(path)
     try:
         return mne.io.read_raw(path, preload=True)
     except TypeError as error:
         if suffix == ".set" and "trials" in str(error):  # only reading it tells that an EEGLAB file is epoched
             return mne.read_epochs_eeglab(path)
         raise
-
-
-def _check_edf(path: Path) -> None:
-    """Refuse a file that is shorter than its header says. MNE would read what is left of it."""
-    with path.open("rb") as file:
-        header = file.read(256)
-        try:
-            n_records, n_signals = (int(text.strip(b"\0")) for text in (header[236:244], header[252:256]))
-            file.seek(256 + 216 * n_signals)
-            per_record = sum(int(file.read(8).strip(b"\0")) for _ in range(n_signals))
-        except ValueError:
-            raise ValueError("it does not start with a whole EDF or BDF header") from None
-    expected = 256 * (n_signals + 1) + n_records * per_record * (3 if path.suffix.lower() == ".bdf" else 2)
-    if path.stat().st_size < expected:
-        raise ValueError(f"it is truncated, with {path.stat().st_size:,} bytes where its header promises {expected:,}")
 
 
 def _from_raw(raw: Any, path: Path) -> Contents:
@@ -122,18 +115,9 @@ def _from_raw(raw: Any, path: Path) -> Contents:
     microvolts *= 1e6
     files = [Path(name) for name in raw.filenames if name]
     if path.suffix.lower() == ".vhdr":
-        files += _checked_brainvision_files(path, files[0], len(raw.ch_names), raw.n_times)
+        check_brainvision(path, files[0], len(raw.ch_names), raw.n_times)
+        files += [path.with_suffix(".vmrk"), path.parent / (brainvision_settings(path).get("MarkerFile") or path.name)]
     return Contents(list(raw.ch_names), microvolts, sfreq, _header_units(raw, path), files, events)
-
-
-def _checked_brainvision_files(header: Path, signal: Path, n_channels: int, n_times: int) -> list[Path]:
-    """Return the marker files, after refusing a signal file that ends early or in the middle of a sample."""
-    lines = (line.partition("=") for line in header.read_text(encoding="latin-1").splitlines())
-    settings = {key.strip(): value.strip() for key, _, value in lines}
-    ragged = settings.get("DataFormat") == "BINARY" and signal.stat().st_size % (n_channels * max(n_times, 1))
-    if ragged or n_times < int(settings.get("DataPoints") or 0):
-        raise ValueError(f"{signal.name} is truncated")
-    return [header.with_suffix(".vmrk"), header.parent / (settings.get("MarkerFile") or header.name)]
 
 
 def _header_units(raw: Any, path: Path) -> np.ndarray:

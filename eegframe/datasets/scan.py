@@ -71,31 +71,32 @@ class Scan:
         return self.n_times / self.sfreq
 
 
-def scan_all(sources: Sequence[Source], cache: Path, progress: bool) -> list[Scan | InputError]:
+def scan_all(sources: Sequence[Source], cache: Path, title: str | None) -> list[Scan | InputError]:
     """Scan the recordings that are new or changed. One that cannot be read gives its error."""
     paths = [cache / "scans" / f"{digest(VERSION, source)}.json" for source in sources]
     scans: list[Any] = [_recalled(path) for path in paths]
     stale = [place for place, scan in enumerate(scans) if scan is None]
     jobs = [(sources[place], partial(_scan, sources[place], paths[place])) for place in stale]
-    for place, scan in zip(stale, read_each(jobs, "Scanning recordings", progress), strict=True):
+    for place, scan in zip(stale, read_each(jobs, title and f"Scanning {title}"), strict=True):
         scans[place] = scan
     return scans
 
 
-def read_each(jobs: Sequence[tuple[Source, Callable[[], T]]], description: str, progress: bool) -> list[T]:
-    """Run jobs that each read one recording, in several processes where there is much to read."""
+def read_each(jobs: Sequence[tuple[Source, Callable[[], T]]], title: str | None) -> list[T]:
+    """Run jobs that each read one recording, in several processes where there is much. `title` shows progress."""
     if not jobs:
         return []
     from joblib import Parallel, cpu_count, delayed
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import track
 
     sizes = [source_bytes(source) for source, _ in jobs]
     n_workers = min(cpu_count(), len(jobs), _IN_FLIGHT_BYTES // max(sizes)) if sum(sizes) > _PARALLEL_BYTES else 1
     results = Parallel(max(n_workers, 1), return_as="generator")(delayed(job)() for _, job in jobs)
     console = Console(stderr=True)
-    quiet = not (progress and console.is_terminal)
-    return list(track(results, description, total=len(jobs), console=console, transient=True, disable=quiet))
+    quiet = not (title and console.is_terminal)
+    return list(track(results, escape(title or ""), total=len(jobs), console=console, transient=True, disable=quiet))
 
 
 def checksum(values: np.ndarray) -> str:
@@ -140,6 +141,11 @@ def _scan(source: Source, path: Path) -> Scan | InputError:
     scan = Scan(traces, contents.sfreq, n_times, events, breaks, contents.mains, contents.remarks, stamps)
     remember(path, vars(scan) | {"traces": [vars(trace) for trace in traces]})
     return scan
+
+
+def is_housekeeping(name: str) -> bool:
+    """Whether an event's name speaks of the recording's state, and so would make no label."""
+    return name.lower().startswith("bad") or bool(_BREAK.fullmatch(name))
 
 
 def marks_bad_span(event: Event) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from eegframe.datasets.contents import Event
 from eegframe.datasets.hashes import recall, remember
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.scan import Scan, read_each
+from eegframe.datasets.scan import Scan, is_housekeeping, read_each
 from eegframe.datasets.signal import Recording, read_unclipped
 from eegframe.datasets.windows import Windows, reject_unusable, tile
 from eegframe.errors import InputError, listing, suggest
@@ -25,7 +25,7 @@ def choose_segments(
     recordings: dict[Entry, Recording],
     dataset: Dataset,
     cache: Path,
-    progress: bool,
+    title: str | None,
 ) -> dict[Entry, Windows]:
     """Return all windows, rejected ones too. Recordings and participants that keep too few are left out."""
     windows = {}
@@ -35,9 +35,9 @@ def choose_segments(
             windows[entry].trial[:] = 0
             windows[entry].keep_first(dataset.segments.max_per_event)
         rows = [row for row in recordings[entry].recipe["rows"] if row is not None]
-        reject_unusable(windows[entry], scans[entry], rows, dataset.segments)
+        reject_unusable(windows[entry], scans[entry], rows, dataset)
     if dataset.quality:
-        _reject_large(intake, windows, recordings, dataset, cache, progress)
+        _reject_large(intake, windows, recordings, dataset, cache, title)
     if dataset.segments.max_per_label:
         _limit_per_label(windows, dataset.segments.max_per_label)
     totals: Counter[str] = Counter()
@@ -68,7 +68,7 @@ def _trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> dict[
         }
     events = {entry: entry.events or scans[entry].events for entry in intake.included()}
     present = sorted({event.name for found in events.values() for event in found})
-    own = {name: name for name in present if dataset.source == "simulated" or not name.lower().startswith("bad")}
+    own = {name: name for name in present if dataset.source == "simulated" or not is_housekeeping(name)}
     wanted = labels.events if labels and labels.events else own
     for name in wanted:
         if name not in present:
@@ -94,7 +94,7 @@ def _reject_large(
     recordings: dict[Entry, Recording],
     dataset: Dataset,
     cache: Path,
-    progress: bool,
+    title: str | None,
 ) -> None:
     """This takes a second pass over the signal, since it depends on the channels and the prefilter."""
     assert dataset.quality is not None
@@ -104,7 +104,7 @@ def _reject_large(
         paths[entry] = cache / "amplitudes" / f"{digest(recordings[entry].content_id, onsets, length)}.json"
         if recall(paths[entry]) is None:
             jobs.append((recipe["source"], partial(_measure_clipping, recipe, onsets, length, paths[entry])))
-    read_each(jobs, "Checking amplitudes", progress)
+    read_each(jobs, title and f"Checking amplitudes in {title}")
     beyond = f"beyond {dataset.quality.clip:g} µV"
     for entry, found in windows.items():
         shares = np.zeros(len(found.onset))

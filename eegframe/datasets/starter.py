@@ -12,6 +12,7 @@ import numpy as np
 
 from eegframe.datasets.channels import unknown_labels
 from eegframe.datasets.cohort import Cohort, load_cohort
+from eegframe.datasets.scan import is_housekeeping
 from eegframe.datasets.survey import Survey, survey, ways_to_read
 from eegframe.errors import InputError, listing
 from eegframe.spec.datasets import Dataset
@@ -123,7 +124,7 @@ def _task_from_events(found: Survey) -> dict[str, Any] | None:
     names = [
         name
         for name, _ in found.events().most_common()
-        if not re.search("^bad|boundary|new segment", name, re.IGNORECASE)
+        if not is_housekeeping(name)
         and 2 * sum(counts[person, name] >= MIN_PER_CLASS for person in people) >= len(people)
     ][:MAX_CLASSES]
     able = [person for person in people if all(counts[person, name] >= MIN_PER_CLASS for name in names)]

@@ -87,7 +87,7 @@ def survey(keys: dict[str, Any], cache: Path) -> Survey:
     chosen = set(everyone[:: -(-len(everyone) // max(affordable, MIN_SAMPLED_PARTICIPANTS))])
     sample = [entry for entry in result.entries if entry.participant in chosen]
     find_companions(Intake(sample), dataset)
-    for entry, scan in zip(sample, scan_all([entry.source for entry in sample], cache, progress=True), strict=True):
+    for entry, scan in zip(sample, scan_all([entry.source for entry in sample], cache, root.name), strict=True):
         if isinstance(scan, Scan):
             result.scans[entry] = scan
         else:

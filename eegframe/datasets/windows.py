@@ -8,7 +8,7 @@ import numpy as np
 from eegframe.datasets.contents import Event
 from eegframe.datasets.scan import Scan, marks_bad_span
 from eegframe.errors import InputError
-from eegframe.spec.datasets import Segments
+from eegframe.spec.datasets import Dataset, Segments
 
 MAX_PER_RECORDING = 1_000_000
 _ROUNDING = 1e-6  # seconds
@@ -63,9 +63,9 @@ def tile(trials: Sequence[Event], section: Segments, recording: str) -> Windows:
     return Windows(distinct, trial, label[first], np.full(len(first), None), len(onset) - len(first))
 
 
-def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], section: Segments) -> None:
+def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], dataset: Dataset) -> None:
     """Reject windows that leave the recording or the crop, or that touch a break, a bad span or a dropout."""
-    slack = 0.5 / scan.sfreq
+    section, slack = dataset.segments, 0.5 / scan.sfreq
     start, stop = windows.onset + slack, windows.onset + section.length - slack
 
     def touching(spans: Sequence[tuple[float, float]]) -> np.ndarray:
@@ -77,8 +77,11 @@ def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], section: 
     if section.crop:
         windows.reject((start < section.crop[0]) | (stop > (section.crop[1] or np.inf)), "outside `segments.crop`")
     windows.reject(touching([(sample / scan.sfreq,) * 2 for sample in scan.breaks]), "spans a break in the recording")
-    bad = [(event.onset, event.onset + event.duration) for event in scan.events if marks_bad_span(event)]
-    windows.reject(touching(bad), "overlaps a span marked bad")
+    labelling = (dataset.labels and dataset.labels.events) or {}
+    bad = [event for event in scan.events if marks_bad_span(event) and event.name not in labelling]
+    windows.reject(
+        touching([(event.onset, event.onset + event.duration) for event in bad]), "overlaps a span marked bad"
+    )
     windows.reject(touching(_dropouts(scan, list(rows))), "overlaps a span in which all channels are flat")
 
 

@@ -168,7 +168,7 @@ class Dataset(Section):
     root: SpecPath | None = None
     """The data folder. `~` and `${VAR}` expand; a relative path starts at the spec's folder."""
     pattern: Text | None = None
-    """Files below `root`. Each `{name}` becomes a text field of the recording; `*` and `**` match anything."""
+    """Files below `root`. Each `{name}` becomes a text field, `{name:3}` one of that width; `*` and `**` match any."""
     select: dict[str, OneOrMore[str]] = {}
     """Keep recordings by field. Every value must match some recording."""
     participants: (
