@@ -149,7 +149,7 @@ class ScoredCells(Cells):
         else:
             source, runner = inputs.signal, "score_network"
             settings |= {"model": inputs.definition, "derivation": derivation.identity}
-            batch, seconds = fit.identity, inputs.model.seconds(len(derivation.cap), inputs.n_times)
+            batch, seconds = fit.identity, inputs.seconds(derivation)
         content, parents = source.parents(tested)
         identity = task_id("score", fit.identity, derivation.identity, content, tested.content, self.scoring)
         settings["source"] = source.definition

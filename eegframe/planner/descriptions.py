@@ -8,7 +8,8 @@ import polars as pl
 import pyarrow as pa
 
 from eegframe.datasets.splits import PARTS
-from eegframe.planner.inputs import Inputs, PlannedDataset
+from eegframe.planner.datasets import PlannedDataset
+from eegframe.planner.inputs import Inputs
 from eegframe.spec.study import Study
 from eegframe.store.schema import PLAN_TABLES
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from eegframe.identity import digest
 from eegframe.planner.derivations import Derivation
 from eegframe.planner.inputs import Inputs, Source
 from eegframe.planner.selections import Draw, Sides
@@ -86,7 +85,7 @@ class NetworkFits:
         inputs, training = self.inputs, self.grid.training
         content, parents = inputs.signal.parents(sides.train, sides.validation)
         parts = (inputs.identity, derivation.identity, content, sides.train.content, sides.validation.content)
-        identity = task_id("train", self.recipe, *parts, digest(own))
+        identity = task_id("train", self.recipe, *parts, *(f"{key}={value}" for key, value in own.items()))
         shared = {"source": inputs.signal.definition, "model": inputs.definition, "derivation": derivation.identity}
         n_batches = min(training.max_batches, training.evaluate_every * (training.patience + 3))
         n_passes = 3 * n_batches * min(training.batch_size, len(sides.train.rows))
@@ -97,7 +96,7 @@ class NetworkFits:
             shared | own | {"recipe": self.recipe, **_side_settings(inputs, sides)},
             batch=" ".join([*shared.values(), self.recipe, own["augmentation"]]),
             parents=[*tuning, parents],
-            cost=n_passes * inputs.model.seconds(len(derivation.cap), inputs.n_times),
+            cost=n_passes * inputs.seconds(derivation),
             n_bytes=NETWORK_BYTES,
             level=level,
         )

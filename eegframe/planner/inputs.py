@@ -3,46 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
-from eegframe.datasets.cohort import Cohort, Recording
+from eegframe.datasets.cohort import Recording
 from eegframe.datasets.preprocessing import Preprocessing
 from eegframe.errors import InputError, listing
 from eegframe.identity import digest, digest_bytes
 from eegframe.measures.shapes import pooled_shape
 from eegframe.models.catalog import Model
-from eegframe.planner.derivations import Derivation, Deriver
-from eegframe.planner.selections import Selection, Selector
-from eegframe.planner.tasks import TaskTable, task_id
+from eegframe.planner.datasets import PlannedDataset
+from eegframe.planner.derivations import Derivation
+from eegframe.planner.selections import Selection
+from eegframe.planner.tasks import task_id
 from eegframe.spec.study import Study
 
 EITHER_MAINS = (50.0, 60.0)
 UNKNOWN_FEATURES = 10_000  # for sizing the embeddings of a model whose code the plan does not run
-
-
-class PlannedDataset:
-    """A scanned dataset with its splits and montages."""
-
-    def __init__(self, study: Study, name: str, cohort: Cohort, table: TaskTable) -> None:
-        self.name, self.cohort, self.table = name, cohort, table
-        self.length = study.datasets[name].segments.length
-        self.selector = Selector(study, name, cohort)
-        self.deriver = Deriver(study, name, cohort, table)
-        self.starts = np.cumsum([0, *self.selector.sizes])
-        # Embedding tasks by the id of the task for all segments, which a task for some of them stands in for.
-        self.embedded: dict[str, tuple[str, list[int] | None]] = {}
-
-    @cached_property
-    def cuts(self) -> list[tuple[str, str, str]]:
-        """For each recording: the definition of how to read and cut it, and digests of the windows and their ids."""
-        cuts = []
-        pieces = self.cohort.segments.group_by("recording", maintain_order=True).agg("onset", "segment_id")
-        for recording, (_, onsets, ids) in zip(self.cohort.recordings, pieces.iter_rows(), strict=True):
-            definition = self.table.define({"recipe": recording.recipe, "onsets": onsets, "length": self.length})
-            cuts.append((definition, digest(recording.content_id, onsets, self.length), digest(ids)))
-        return cuts
 
 
 @dataclass(eq=False)
@@ -58,8 +37,8 @@ class Source:
     def parents(self, *selections: Selection) -> tuple[str, np.ndarray]:
         """A digest of the ids of the tasks behind these segments, and their places."""
         if selections not in self._parents:
-            recordings = np.unique(np.concatenate([selection.recordings for selection in selections]))
-            self._parents[selections] = digest_bytes(self.ids[recordings].tobytes()), np.unique(self.places[recordings])
+            recordings = reduce(np.logical_or, [selection.recordings for selection in selections])
+            self._parents[selections] = digest_bytes(self.ids[recordings].tobytes()), self.places[recordings]
         return self._parents[selections]
 
 
@@ -80,8 +59,9 @@ class Inputs:
         self.definition = self.table.define(described)
         self.default_pooling = "roi" if self.traits.tokens == "channel" else "concat"
         self.derive = cache(self._derive)
+        self.seconds = cache(lambda derivation: model.seconds(len(derivation.cap), self.n_times))  # of one segment
         self.embeddings = cache(self._embeddings)
-        self._named: set[tuple[Derivation, str]] = set()
+        self._poolings: dict[Derivation, set[str]] = {}
 
     def _common_rate(self) -> float:
         rates = sorted({recording.sfreq for recording in self.dataset.cohort.recordings})
@@ -159,45 +139,33 @@ class Inputs:
         """
         dataset = self.dataset
         regions = dataset.deriver.weights(derivation) if pooling == "roi" else None
-        shared = {"model": self.definition, "derivation": derivation.identity, "pooling": pooling, "regions": regions}
+        settings = {"model": self.definition, "derivation": derivation.identity, "pooling": pooling, "regions": regions}
         n_features = self._n_features(derivation, pooling)
-        # One encoder pass serves all poolings, so only the first counts towards the time.
-        encoded = any(derivation is other for other, _ in self._named)
-        seconds = 0 if encoded else self.model.seconds(len(derivation.cap), self.n_times)
-        is_named = (derivation, pooling) in self._named
-        self._named.add((derivation, pooling))
-        wholes, ids, held = [], [], []
-        for index, recording in enumerate(dataset.cohort.recordings):
-            prepared, (start, end) = self.signal.ids[index].decode(), dataset.starts[index : index + 2].tolist()
-            whole = task_id(
-                "embed", prepared, dataset.cuts[index][2], self.identity, derivation.identity, regions or pooling
-            )
-            rows = None if only is None else (only.rows[slice(*only.rows.searchsorted([start, end]))] - start).tolist()
+        poolings = self._poolings.setdefault(derivation, set())
+        seconds = 0 if poolings else self.seconds(derivation)  # one encoder pass serves all poolings
+        wholes, embedded = [], []
+        for index, (start, end) in enumerate(pairwise(dataset.starts)):
+            prepared, segment_ids = self.signal.ids[index].decode(), dataset.cuts[index].segment_ids
+            whole = task_id("embed", prepared, segment_ids, self.identity, derivation.identity, regions or pooling)
             wholes.append(whole)
-            if rows == []:
-                ids.append(None)
-                held.append(None)
+            embedded.append(task := dataset.embedding_task(whole, start, end, only))
+            if task.identity is None:
                 continue
-            if rows is not None and len(rows) == end - start:
-                rows = None
-            identity = whole if rows is None else task_id("embed", whole, digest(rows))
-            identity, rows = dataset.embedded.setdefault(whole, (identity, rows))
-            size = end - start if rows is None else len(rows)
+            size = end - start if task.rows is None else len(task.rows)
             self.table.add(
-                identity,
+                task.identity,
                 "embed",
-                shared | {"prepared": prepared, "dataset": dataset.name, "span": (start, end), "rows": rows},
+                settings | {"prepared": prepared, "dataset": dataset.name, "span": (start, end), "rows": task.rows},
                 batch=f"{self.identity} {prepared}",
                 parents=[self.signal.places[index : index + 1]],
                 cost=0.002 + size * seconds,
                 n_bytes=4 * size * n_features,
             )
-            if not is_named:
+            if pooling not in poolings:
                 axes = {"montage": derivation.montage, "missing": derivation.missing, "pooling": pooling}
-                self._use(identity, "embed", recording, **axes)
-            ids.append(identity)
-            held.append(rows)
-        return self._source(wholes, ids, n_features, held)
+                self._use(task.identity, "embed", dataset.cohort.recordings[index], **axes)
+        poolings.add(pooling)
+        return self._source(wholes, [task.identity for task in embedded], n_features, [task.rows for task in embedded])
 
     def _n_features(self, derivation: Derivation, pooling: str) -> int:
         if (shape := self.model.token_shape(len(derivation.cap), self.n_times)) is None:

@@ -7,8 +7,9 @@ from eegframe.datasets.hashes import FileHashes
 from eegframe.errors import InputError, listing, located
 from eegframe.planner.cells import ScoredCells
 from eegframe.planner.comparisons import SimilarityCells
+from eegframe.planner.datasets import PlannedDataset
 from eegframe.planner.descriptions import describe
-from eegframe.planner.inputs import Inputs, PlannedDataset
+from eegframe.planner.inputs import Inputs
 from eegframe.planner.models import resolve_model
 from eegframe.planner.summary import Plan, summarise
 from eegframe.planner.tasks import TaskTable

@@ -27,7 +27,7 @@ class Selection:
     shuffled
         Class indices in place of the true ones.
     recordings
-        The places of the recordings that it touches.
+        Marks the recordings that it touches.
     """
 
     identity: str
@@ -85,7 +85,7 @@ class Selector:
         content = digest_bytes(self._ids[rows].tobytes() + labels.tobytes())
         identity = digest(self.name, content)
         if identity not in self.selections:
-            recordings = np.flatnonzero(np.bincount(self._recordings[rows]))
+            recordings = np.bincount(self._recordings[rows], minlength=len(self.sizes)) > 0
             n_participants = int(np.count_nonzero(np.bincount(self._participants[rows])))
             selection = Selection(identity, content, rows.astype(np.int32), shuffled, recordings, n_participants)
             self.selections[identity] = selection
