@@ -24,8 +24,8 @@ from eegframe.store.store import Store
 
 RECORDINGS = Recordings(64, 32, 19, 100, length=1, label_per_participant=True)
 QUERY = "scaling_heatmap"
-# Each seed adds 500 fits and 2,000 scoring tasks of 9 score rows.
-SEEDS_OF_100_000_TASKS, SEEDS_OF_1_000_000_SCORES = 40, 56
+# Each seed adds nearly 500 fits and 2,000 scoring tasks of 9 score rows.
+SEEDS_OF_100_000_TASKS, SEEDS_OF_1_000_000_SCORES = 42, 56
 N_BATCHES = 20
 LEVELS = ("segment", "recording", "participant")
 

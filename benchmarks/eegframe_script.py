@@ -15,7 +15,9 @@ IMPORTED_LATER = (
     "eegframe.executor.stages.probing",
     "eegframe.executor.stages.training",
     "eegframe.store.snapshot",
-    "mne.io",
+    "mne.io.edf",
+    "pandas",
+    "scipy.signal",
 )
 
 

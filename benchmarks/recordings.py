@@ -37,7 +37,8 @@ class Recordings:
     label_per_participant: bool = False
 
     def __str__(self) -> str:
-        return f"{self.n_participants} participants × {self.n_trials} segments, {self.n_channels} channels, {self.sfreq} Hz"
+        cohort = f"{self.n_participants} participants × {self.n_trials} segments"
+        return f"{cohort}, {self.n_channels} channels, {self.sfreq} Hz"
 
     def write(self, folder: Path) -> dict[str, Any]:
         """Write the files, and return them as a dataset of a spec."""

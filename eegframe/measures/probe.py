@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -45,14 +45,15 @@ class Probe:
     validation_auroc: float
 
     def save(self, path: Path) -> None:
+        """Write one NumPy record, which loads several times faster than an archive of arrays."""
+        arrays = {name: np.asarray(value) for name, value in vars(self).items()}
+        layout = [(name, array.dtype, array.shape) for name, array in arrays.items()]
         with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, **vars(self))
+            np.save(file, np.array(tuple(arrays.values()), layout))
 
     @classmethod
     def load(cls, path: Path) -> "Probe":
-        with np.load(path) as saved:
-            arrays = [saved[field.name] for field in fields(cls)]
-        return cls(*(array if array.ndim else array.item() for array in arrays))
+        return cls(*np.load(path).item())
 
 
 @torch.inference_mode()
