@@ -8,6 +8,7 @@ from eegframe.report.style import (
     INK,
     PAGE_WIDTH,
     PALETTE,
+    SCORE,
     Chart,
     Layout,
     around_mean,
@@ -28,7 +29,7 @@ def _bars(layout: Layout, group: str, title: str | None, member: str, colour: al
         x=alt.X(f"{group}:N", title=title, scale=scale, axis=category_axis(groups, step, ticks=False, labelPadding=5)),
         xOffset=alt.XOffset(f"{member}:N", scale=alt.Scale(domain=layout.values(member), paddingInner=0.08)),
     )
-    y = alt.Y("mean:Q", title=layout.score, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(tickCount=5))
+    y = alt.Y("mean:Q", title=SCORE, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(tickCount=5))
     return layers(
         placed.mark_bar().encode(y=y, color=colour, tooltip=layout.tooltips()),
         around_mean(placed, "standard_error").mark_rule(color=INK).encode(y="low:Q", y2="high:Q"),
@@ -71,7 +72,7 @@ def published(layout: Layout) -> Chart:
         .transform_calculate(source="datum.source == 'mean' ? 'this run' : 'published'")
         .mark_point(filled=True, size=60, opacity=1)
         .encode(
-            x=_across("auroc", layout.score),
+            x=_across("auroc", SCORE),
             y=y,
             color=alt.Color("source:N", title=None, scale=alt.Scale(domain=sources, range=[PALETTE[0], GREY])),
             shape=alt.Shape("source:N", title=None, scale=alt.Scale(domain=sources, range=["circle", "diamond"])),
@@ -89,7 +90,7 @@ def controls(layout: Layout) -> Chart:
         reference_line("x", "chance"),
         placed.mark_rule().encode(x="low:Q", x2="high:Q"),
         placed.mark_point(filled=True, size=55, opacity=1).encode(
-            x=_across("mean", layout.score), shape=layout.shape("control"), tooltip=layout.tooltips()
+            x=_across("mean", SCORE), shape=layout.shape("control"), tooltip=layout.tooltips()
         ),
         width=340,
         height=(12 + 12 * len(layout.values("control"))) * len(layout.values("series")),
@@ -100,11 +101,11 @@ def montage_loss(layout: Layout) -> Chart:
     colour = layout.by("mode")
     placed = base().encode(y=_rows(layout, "montage"), yOffset=_beside(layout, "mode"), color=colour)
     chart = layers(
-        base().transform_aggregate(n="count()").mark_rule(color=GREY).encode(x=alt.datum(0)),
+        base().transform_aggregate(n="count()").mark_rule(color=GREY).encode(x=alt.XDatum(0)),
         reference_line("x", "margin"),
         placed.mark_rule().encode(x="low:Q", x2="high:Q"),
         placed.mark_point(filled=True, size=42, opacity=1).encode(
-            x=_across("loss", f"{layout.score} lost"), shape=layout.shape("mode"), tooltip=layout.tooltips()
+            x=_across("loss", f"{SCORE} lost"), shape=layout.shape("mode"), tooltip=layout.tooltips()
         ),
         width=170,
         height=(10 + 8 * len(layout.values("mode"))) * max(2, len(layout.values("montage"))),
@@ -120,7 +121,10 @@ def name_sizes(rows: list[Row]) -> list[Row]:
 
 def scaling_backtest(layout: Layout) -> Chart:
     y = alt.Y(
-        "size:N", title=None, sort={"field": "place", "op": "min"}, axis=alt.Axis(ticks=False, domain=False, grid=True)
+        "size:N",
+        title=None,
+        sort=alt.EncodingSortField("place", op="min"),
+        axis=alt.Axis(ticks=False, domain=False, grid=True),
     )
     kinds = ["measured", "predicted without the largest n", "predicted without the largest m"]
     style = {
@@ -131,7 +135,7 @@ def scaling_backtest(layout: Layout) -> Chart:
     point = base().mark_point(filled=True, size=55, opacity=0.9).encode(y=y, **style)
     chart = layers(
         base().mark_rule(color=GREY).encode(x="low:Q", x2="high:Q", y=y),
-        point.transform_calculate(kind=f"'{kinds[0]}'").encode(x=_across("measured", layout.score)),
+        point.transform_calculate(kind=f"'{kinds[0]}'").encode(x=_across("measured", SCORE)),
         point.transform_calculate(kind=f"datum.held_out == 'participants' ? '{kinds[1]}' : '{kinds[2]}'").encode(
             x="predicted:Q"
         ),
@@ -150,7 +154,7 @@ def augmentation_effect(layout: Layout) -> Chart:
         ),
         xOffset=alt.XOffset("model:N", scale=alt.Scale(domain=layout.values("model"), paddingInner=0.2)),
     )
-    y = alt.Y("minimum:Q", title=f"{layout.score}, augmented − plain", axis=alt.Axis(tickCount=6))
+    y = alt.Y("minimum:Q", title=f"{SCORE}, augmented − plain", axis=alt.Axis(tickCount=6))
     return layers(
         reference_line("y"),
         placed.mark_rule(color=INK).encode(y=y, y2="maximum:Q"),

@@ -29,8 +29,10 @@ def _similarity(name: str, title: str, caption: str, draw: Drawing, *details: st
 
 def _paired(name: str, title: str, caption: str, baseline: str, contrasted: str) -> Figure:
     draw = heatmaps.paired(baseline, contrasted)
-    details = (*_SCORE, "baseline_grid")
-    return Figure(name, title, f"{caption} {_PAIRS}", draw, ("side", *_SIZES), details, annotate=heatmaps.label_fully)
+    details = (*_SCORE, "baseline_grid", "reason")
+    return Figure(
+        name, title, f"{caption} {_PAIRS}", draw, ("side", *_SIZES, "status"), details, annotate=heatmaps.label_fully
+    )
 
 
 _FIGURES = (
@@ -71,8 +73,8 @@ _FIGURES = (
         "montage_transfer",
         "Transfer between montages",
         "Mean score when fitted under one montage and tested under another. Held-out evaluation scores the test part; "
-        "matched evaluation scores the training segments, so that only the montage differs. Grey tiles are skipped (–), "
-        "pending (…) or failed (×); their tooltips say why.",
+        "matched evaluation scores the training segments, so that only the montage differs. Grey tiles are "
+        "skipped (–), pending (…) or failed (×); their tooltips say why.",
         heatmaps.montage_transfer,
         (*_SERIES, "train_montage", "test_montage", "train_channels", "test_channels"),
         (*_SCORE, "status", "reason"),

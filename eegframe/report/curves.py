@@ -6,8 +6,8 @@ import altair as alt
 
 from eegframe.report.results import Row
 from eegframe.report.style import (
-    ALL_FOR_ZERO,
     INK,
+    SCORE,
     Chart,
     Layout,
     base,
@@ -69,10 +69,12 @@ def cosine(layout: Layout) -> Chart:
     floor = (
         base()
         .transform_calculate(line="'other participants (floor)'")
-        .mark_line(strokeWidth=1.2, point=alt.OverlayMarkDef(size=12))
+        .transform_filter("datum.joined")
+        .mark_line(strokeWidth=1.2)
         .encode(x=x, y="cosine_floor:Q", color=colour, strokeDash=dash)
     )
-    return layout.panels(layers(floor, *marks, **_SMALL), "series", _SMALL["width"])
+    floor_points = base().mark_point(size=16, strokeWidth=1, fill="white").encode(x=x, y="cosine_floor:Q", color=colour)
+    return layout.panels(layers(floor, floor_points, *marks, **_SMALL), "series", _SMALL["width"])
 
 
 def distance(layout: Layout) -> Chart:
@@ -94,17 +96,17 @@ def scaling_curve(layout: Layout) -> Chart:
     size = _SIZE if len(layout.values("n_segments")) < 3 else _SMALL
     marks = curves(layout, x, "standard_error", layout.series_style())
     chart = layers(reference_line("y", "chance"), *marks, **size)
-    return layout.panels(chart, "n_segments", size["width"], label=f"'m = ' + ({ALL_FOR_ZERO})")
+    return layout.panels(chart, "n_segments", size["width"])
 
 
 def scaling_fit(layout: Layout) -> Chart:
     x = doubling("n", "Training participants (n)", _ticks(layout))
     placed = base().encode(x=x, color=layout.by_amount("n_segments", "Segments each (m)"))
     chart = layers(
-        placed.mark_rule(opacity=0.45).encode(y="low:Q", y2="high:Q"),
+        placed.mark_rule(strokeOpacity=0.45).encode(y="low:Q", y2="high:Q"),
         placed.mark_line(strokeWidth=1.6).encode(y="fitted:Q"),
         placed.mark_point(filled=True, size=42, opacity=1).encode(
-            y=measured("measured", layout.score), tooltip=layout.tooltips()
+            y=measured("measured", SCORE), tooltip=layout.tooltips()
         ),
         **_SIZE,
     )
@@ -115,13 +117,18 @@ def stability(layout: Layout) -> Chart:
     title = f"{SCORES[dict(layout.fixed)['similarity_metric']]} to the full cap"
     x = alt.X("similarity:Q", title=title, scale=alt.Scale(zero=False, padding=10), axis=alt.Axis(tickCount=6))
     line, point = layout.series_style()
-    size = alt.Size("n_channels:Q", title="Channels", scale=alt.Scale(range=[25, 170], zero=False))
+    size = alt.Size(
+        "n_channels:Q",
+        title="Channels",
+        scale=alt.Scale(range=[25, 170], zero=False),
+        legend=alt.Legend(tickCount=4, tickMinStep=1),
+    )
     chart = layers(
         reference_line("y"),
-        base().mark_rule(opacity=0.35).encode(x=x, y="low:Q", y2="high:Q", color=line["color"]),
+        base().mark_rule(strokeOpacity=0.35).encode(x=x, y="low:Q", y2="high:Q", color=line["color"]),
         base()
         .mark_point(filled=True, opacity=0.9)
-        .encode(x=x, y=measured("loss", f"{layout.score} lost"), size=size, tooltip=layout.tooltips(), **point),
+        .encode(x=x, y=measured("loss", f"{SCORE} lost"), size=size, tooltip=layout.tooltips(), **point),
         **_SIZE,
     )
     return layout.panels(chart, "mode", _SIZE["width"])
@@ -135,7 +142,7 @@ def training_curves(layout: Layout) -> Chart:
         legend=alt.Legend(labelExpr="replace(datum.label, '_loss', '')", symbolStrokeColor=INK),
     )
     placed = base().encode(
-        x=alt.X("batch:Q", title="Batch", axis=alt.Axis(tickCount=5, format="~s")),
+        x=alt.X("batch:Q", title="Batch", axis=alt.Axis(tickCount=5, tickMinStep=1, format="~s")),
         color=layout.by_amount("n_participants", "Participants (n)"),
     )
     chart = layers(
@@ -153,13 +160,14 @@ def tuned_rates(layout: Layout) -> Chart:
     axis = alt.Axis(values=layout.values("learning_rate"), format=".1~e", labelOverlap="greedy", labelSeparation=3)
     x = alt.X("learning_rate:Q", title="Learning rate", scale=alt.Scale(type="log", nice=False, padding=14), axis=axis)
     line, point = layout.series_style()
-    tried = base().encode(x=x, y=measured("validation_loss", "Validation loss"))
-    diverged = base().transform_filter("!isValid(datum.validation_loss)")
+    y = alt.Y("validation_loss:Q", title="Validation loss", scale=alt.Scale(type="log", nice=False, padding=16))
+    tried = base().transform_filter("datum.validation_loss > 0").encode(x=x, y=y)
+    cross = alt.TextValue(alt.ExprRef("isValid(datum.validation_loss) ? '' : '×'"))
     return layers(
         tried.mark_line(strokeWidth=1.6).encode(**line),
         tried.mark_point(filled=True, size=42, opacity=1).encode(tooltip=layout.tooltips(), **point),
         tried.transform_filter("datum.chosen").mark_point(size=260, color=INK, strokeWidth=1.2),
-        diverged.mark_text(text="×", fontSize=16, y=6).encode(x=x, color=line["color"], tooltip=layout.tooltips()),
+        base().mark_text(fontSize=16, y=6).encode(x=x, text=cross, color=line["color"], tooltip=layout.tooltips()),
         width=380,
         height=210,
     )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import vl_convert
@@ -10,6 +9,7 @@ import vl_convert
 from eegframe.errors import InputError, suggest
 from eegframe.identity import digest
 from eegframe.report.figures import vega_lite
+from eegframe.report.results import StudyResults
 from eegframe.report.views import Figure, View, varying
 from eegframe.report.wording import spell
 
@@ -35,10 +35,12 @@ def file_stem(*words: str) -> str:
     return safe if lossless else f"{safe[:_MAX_NAME]}-{digest(list(words))[:6]}"
 
 
-def export(figure: Figure, views: list[View], folder: Path, formats: Sequence[str]) -> None:
+def export(figure: Figure, views: list[View], results: StudyResults, formats: Sequence[str]) -> None:
     """Save each view that has the study's usual metric and level, named after the axes that tell them apart."""
-    usual = [view for view in views if view.usual]
+    conditions = {id(condition) for condition in results.usual_scores([view.condition for view in views])}
+    usual = [view for view in views if id(view.condition) in conditions]
     axes = [axis for axis in varying(usual) if axis not in ("metric", "level")]
+    folder = results.snapshot.store.root / "figures" / file_stem(results.study)
     for view in usual:
         values = [(axis, view.condition[axis]) for axis in axes if view.condition[axis] is not None]
         words = [value if isinstance(value, str) else f"{axis}_{spell(axis, value)}" for axis, value in values]

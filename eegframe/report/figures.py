@@ -1,5 +1,6 @@
 """The report's figures as Altair charts."""
 
+import json
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +10,7 @@ from altair.utils.schemapi import debug_mode
 from eegframe.errors import InputError, listing, suggest
 from eegframe.report.catalog import FIGURES
 from eegframe.report.results import StudyResults
-from eegframe.report.style import CONFIG, Layout
+from eegframe.report.style import CONFIG, ROWS, SCORE, Layout
 from eegframe.report.views import Figure, View, views
 from eegframe.spec.fields import as_list
 from eegframe.store.snapshot import Snapshot
@@ -38,9 +39,7 @@ def chart(snapshot: Snapshot, name: str, **filters: Any) -> alt.TopLevelMixin:
     if len(found) > 1:
         raise InputError(f"Several studies have the figure {name!r}: {listing(found)}. Choose one with `study=`.")
     [[view, *_]] = found.values()
-    with debug_mode(False):
-        drawn = FIGURES[name].draw(view.layout)
-        return drawn.properties(title=view.title, datasets={"rows": view.rows}).configure(**CONFIG)
+    return alt.Chart.from_dict(vega_lite(FIGURES[name], view), validate=False)
 
 
 def _accepted(column: str, value: Any, name: str, studies: list[StudyResults]) -> list[Any]:
@@ -56,13 +55,17 @@ def _accepted(column: str, value: Any, name: str, studies: list[StudyResults]) -
 
 
 @lru_cache(maxsize=256)
-def drawing(figure: Figure, layout: Layout) -> dict[str, Any]:
-    """Return a Vega-Lite spec that lacks only its rows, title and config. Altair's slow validation is left to tests."""
-    with debug_mode(False):
-        spec: dict[str, Any] = figure.draw(layout).to_dict(validate=False)
-    return {key: value for key, value in spec.items() if key != "config"}
+def _drawing(figure: Figure, layout: Layout) -> str:
+    with debug_mode(False):  # Altair's validation would take longer than the rest of the report
+        spec = figure.draw(layout).properties(data=ROWS).to_dict(validate=False)
+    return json.dumps({key: value for key, value in spec.items() if key != "config"}, ensure_ascii=False)
+
+
+def drawing(figure: Figure, view: View) -> dict[str, Any]:
+    """Return a view's Vega-Lite spec without its rows, title and config."""
+    return dict(json.loads(_drawing(figure, view.layout).replace(SCORE, view.score)))
 
 
 def vega_lite(figure: Figure, view: View) -> dict[str, Any]:
     """Return the whole Vega-Lite spec of a view."""
-    return drawing(figure, view.layout) | {"config": CONFIG, "title": view.title, "datasets": {"rows": view.rows}}
+    return drawing(figure, view) | {"config": CONFIG, "title": view.title, "datasets": {"rows": view.rows}}

@@ -9,30 +9,30 @@ from eegframe.report.results import Row
 from eegframe.report.style import (
     ALL_FOR_ZERO,
     FAINT,
-    INK,
+    SCORE,
     Chart,
     Drawing,
     Layout,
     base,
     category_axis,
     difference_colour,
+    ink,
     layers,
 )
 
-_TILE = (68, 46)
-_TILE_WITH_REASON = (92, 62)
-_SIDES = ("baseline", "contrasted")
+_TILE = (60, 46)
+_TILE_WITH_REASON = (92, 58)
 
 
 def _shaded(rows: list[Row], text: Callable[[Row], Row]) -> list[Row]:
     """Give each tile its text, and say whether its colour is dark enough to need white letters."""
     scores = [row["mean"] for row in rows if row["mean"] is not None and row.get("side") != "difference"]
     low, high = min(scores, default=0), max(scores, default=0)
-    reach = max((abs(row["mean"]) for row in rows if row.get("side") == "difference"), default=0)
+    reach = max((abs(row["mean"] or 0) for row in rows if row.get("side") == "difference"), default=0)
 
     def dark(row: Row) -> bool:
         if row.get("side") == "difference":
-            return bool(abs(row["mean"]) > 0.6 * reach)
+            return bool(abs(row["mean"] or 0) > 0.6 * reach)
         return row["mean"] is not None and (low == high or row["mean"] < low + 0.58 * (high - low))
 
     return [{**row, **text(row), "dark": dark(row), "reach": reach} for row in rows]
@@ -49,7 +49,7 @@ def label_fully(rows: list[Row]) -> list[Row]:
     def text(row: Row) -> Row:
         if row["mean"] is None:
             why = f"{row['status']}: {row['reason']}" if row["reason"] else row["status"]
-            return {"why": textwrap.wrap(why, 21, max_lines=6, placeholder=" …")}
+            return {"why": textwrap.wrap(why, 22, max_lines=6, placeholder=" …")}
         sign = "+" if row.get("side") == "difference" else ""
         error = [] if row["standard_error"] is None else [f"± {row['standard_error']:.3f}"]
         seeds = f"{row['n_seeds']} seed{'s' * (row['n_seeds'] != 1)}"
@@ -60,18 +60,15 @@ def label_fully(rows: list[Row]) -> list[Row]:
 
 def _tiles(layout: Layout, x: alt.X, y: alt.Y, colour: alt.Color, font_size: int | None = None) -> list[Chart]:
     """Return the layers of tiles that carry a full label or, given `font_size`, a brief one."""
-    placed = base().encode(x=x, y=y)
-    ink = alt.condition("datum.dark", alt.value("white"), alt.value(INK))
+    placed = base().encode(x=x, y=y, tooltip=layout.tooltips())
     tiles = [
-        placed.mark_rect(color=FAINT, stroke="white").encode(tooltip=layout.tooltips()),
-        placed.transform_filter("isValid(datum.mean)")
-        .mark_rect(stroke="white")
-        .encode(color=colour, tooltip=layout.tooltips()),
+        placed.mark_rect(color=FAINT, stroke="white"),
+        placed.transform_filter("isValid(datum.mean)").mark_rect(stroke="white").encode(color=colour),
     ]
 
     def writing(field: str, **style: object) -> Chart:
         lettered = placed.transform_filter(f"isValid(datum.{field})").mark_text(aria=False, **style)
-        return lettered.encode(text=f"{field}:N", color=ink, tooltip=layout.tooltips())
+        return lettered.encode(text=f"{field}:N", color=ink())
 
     if font_size:
         return [*tiles, writing("label", fontSize=font_size)]
@@ -83,9 +80,9 @@ def _tiles(layout: Layout, x: alt.X, y: alt.Y, colour: alt.Color, font_size: int
     ]
 
 
-def _score_colour(layout: Layout) -> alt.Color:
+def _score_colour() -> alt.Color:
     scale = alt.Scale(scheme="viridis", zero=False, nice=False)
-    return alt.Color("mean:Q", title=layout.score, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))
+    return alt.Color("mean:Q", title=SCORE, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))
 
 
 def _participants(layout: Layout) -> alt.Y:
@@ -113,14 +110,14 @@ def montage_transfer(layout: Layout) -> Chart:
     axis = alt.Axis(domain=False, ticks=False, labelPadding=5)
     y = alt.Y("train_montage:N", title="Training montage", scale=alt.Scale(domain=trained), axis=axis)
     x = _montages(layout, "test_montage", "Test montage", step)
-    tiles = _tiles(layout, x, y, _score_colour(layout), font_size=11 if step > 26 else 9)
+    tiles = _tiles(layout, x, y, _score_colour(), font_size=11 if step > 26 else 9)
     width = step * len(tested)
     return layout.panels(layers(*tiles, width=width, height=min(step, 32) * len(trained)), "series", width)
 
 
 def _by_participants(layout: Layout, x: alt.X, n_columns: int) -> Chart:
     width, height = _tile_size(layout)
-    tiles = _tiles(layout, x, _participants(layout), _score_colour(layout))
+    tiles = _tiles(layout, x, _participants(layout), _score_colour())
     chart = layers(*tiles, width=width * n_columns, height=height * len(layout.values("n_participants")))
     return layout.panels(chart, "series", width * n_columns)
 
@@ -143,23 +140,23 @@ def paired(baseline: str, contrasted: str) -> Drawing:
 
     def draw(layout: Layout) -> Chart:
         x, y = _segments(layout), _participants(layout)
-        size = {
-            "width": 56 * len(layout.values("n_segments")),
-            "height": _TILE[1] * len(layout.values("n_participants")),
-        }
+        tile_width, tile_height = _tile_size(layout)
+        width = max(110, tile_width * len(layout.values("n_segments")))
+        height = tile_height * len(layout.values("n_participants"))
 
         def panel(side: str, title: str, colour: alt.Color) -> Chart:
-            heading = alt.Title(title, anchor="middle", fontSize=12, offset=5, frame="group")
-            chart = layers(*_tiles(layout, x, y, colour), **size).properties(title=heading)
-            return chart.transform_filter(f"datum.side == '{side}'")
+            chart = layers(*_tiles(layout, x, y, colour), width=width, height=height)
+            chart.title = alt.TitleParams(title, anchor="middle", fontSize=12, offset=5, frame="group")
+            chart.transform = [alt.FilterTransform(f"datum.side == '{side}'")]
+            return chart
 
-        titles = [title.format_map(dict(layout.fixed)) for title in (baseline, contrasted)]
-        gain = difference_colour("mean", "Difference")
+        names = dict(layout.fixed)
         scores = alt.hconcat(
-            *(panel(side, title, _score_colour(layout)) for side, title in zip(_SIDES, titles, strict=True))
+            panel("baseline", baseline.format_map(names), _score_colour()),
+            panel("contrasted", contrasted.format_map(names), _score_colour()),
         )
-        difference = panel("difference", "Paired difference", gain)
-        join = alt.hconcat if size["width"] <= 180 else alt.vconcat
+        difference = panel("difference", "Paired difference", difference_colour("mean", "Difference"))
+        join = alt.hconcat if width <= 210 else alt.vconcat
         return join(scores, difference).resolve_scale(color="independent")
 
     return draw

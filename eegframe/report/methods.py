@@ -6,8 +6,8 @@ from typing import Any
 from eegframe.report.results import Row, StudyResults
 
 _MONTAGE_PAPER = (
-    "Steglich, Meyer zu Bexten, Moradi, Ciernik, Hofmann and Jamshidi Idaji, Representational and Functional Robustness "
-    "to Electrode Montages in EEG Foundation Models, workshop on Foundation Models for the Brain and Body"
+    "Steglich, Meyer zu Bexten, Moradi, Ciernik, Hofmann and Jamshidi Idaji, Representational and Functional "
+    "Robustness to Electrode Montages in EEG Foundation Models, workshop on Foundation Models for the Brain and Body"
 )
 _DIVERSITY_PAPER = (
     "Bomatter and Gouk (2025), Is Limited Participant Diversity Impeding EEG-based Machine Learning?, NeurIPS, "
@@ -34,6 +34,7 @@ _WEIGHTS = {
     "random": "random weights",
     "none": "no pre-trained weights",
 }
+_REMEDIES = {"omit": "omitted", "zero": "set to zero", "interpolate": "interpolated by spherical splines"}
 _MONTAGE_KINDS = {
     "channels": "chosen by name",
     "like": "the electrodes nearest to another cap's",
@@ -90,7 +91,7 @@ def _dataset(row: Row, section: Row) -> str:
     if split["field"]:
         division = "Participants followed the dataset's official split"
     elif row["within_participant"]:
-        division = f"Each participant had a model of their own, split {ratios} by {split['by']} into train, validation and test"
+        division = f"Each participant had their own model and a {ratios} train, validation, test split by {split['by']}"
     else:
         division = f"Participants were split {ratios} into train, validation and test"
     if strata := [field for stratum in split["stratify"] for field in stratum]:
@@ -181,12 +182,8 @@ def _grid(name: str, grid: Row) -> Iterator[str]:
             f"Training used {n} participants with {m} segments each ({_series(grid['sampling'], 'or')} sampling, "
             f"{grid['draw']} draws)."
         )
-    if remedies := [
-        {"zero": "set to zero", "interpolate": "interpolated by spherical splines"}.get(remedy, "omitted")
-        for remedy in grid["missing"]
-        if grid["missing"] != ["omit"]
-    ]:
-        yield f"Channels outside a montage were {_series(remedies, 'or')}."
+    if grid["missing"] != ["omit"]:
+        yield f"Channels outside a montage were {_series((_REMEDIES[name] for name in grid['missing']), 'or')}."
     if "shuffled_labels" in grid["control"]:
         yield "A control was fitted to shuffled labels."
     yield f"Each condition had {_count(len(grid['split_seed']), 'split')} and {_count(len(grid['seed']), 'seed')}."
@@ -197,8 +194,9 @@ def _statistics(results: StudyResults) -> list[str]:
         return []
     return [
         "Standard errors are over seeds and splits.",
-        f"Intervals ({100 * results.spec['advice']['confidence']:g}%) combine a leave-one-participant-out jackknife over "
-        "test participants with the spread over seeds (Student's t, Satterthwaite's degrees of freedom).",
+        f"Intervals ({100 * results.spec['advice']['confidence']:g}%) combine a leave-one-participant-out "
+        "jackknife over test participants with the spread over seeds (Student's t, Satterthwaite's degrees "
+        "of freedom).",
         "Differences are paired by participant and seed, and corrected by Holm's method.",
     ]
 

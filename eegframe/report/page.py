@@ -1,8 +1,8 @@
 """The report: one HTML file that needs no network."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import vl_convert
 from eegframe.errors import InputError
 from eegframe.report import methods
 from eegframe.report.catalog import FIGURES
-from eegframe.report.export import check_formats, export, file_stem
+from eegframe.report.export import check_formats, export
 from eegframe.report.figures import drawing
 from eegframe.report.queries import query_text
 from eegframe.report.results import StudyResults
@@ -53,18 +53,17 @@ def write_report(store: Store, study: str | None = None, formats: Sequence[str] 
     """Write `report.html` for one study or for all, and each figure under `figures/` in each of `formats`."""
     check_formats(formats)
     studies = [plan.study for plan in store.plans(study)]
-    with ThreadPoolExecutor(1) as background, writing_to(store.root):
-        vega = background.submit(vl_convert.javascript_bundle)
-        charts: list[dict[str, Any]] = []
+    charts: list[dict[str, Any]] = []
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("eegframe.report"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    with writing_to(store.root):
         articles = [_article(StudyResults(store.snapshot(name), name), charts, formats) for name in studies]
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("eegframe.report"), autoescape=True, undefined=jinja2.StrictUndefined
-        )
-        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         page = templates.get_template("page.html").render(
             articles=articles,
             content={"config": CONFIG, "charts": charts},
-            vega=vega.result(),
+            vega=_vega_script(),
             written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         )
         store.make_folders()
@@ -72,49 +71,64 @@ def write_report(store: Store, study: str | None = None, formats: Sequence[str] 
     return store.root / "report.html"
 
 
+@cache
+def _vega_script() -> str:
+    return vl_convert.javascript_bundle()
+
+
 def _article(results: StudyResults, charts: list[dict[str, Any]], formats: Sequence[str]) -> dict[str, Any]:
     """Return one study's part of the page, and add its figures to `charts`."""
     results.hold("mean_scores", "mean_similarities")
-    folder = results.snapshot.store.root / "figures" / file_stem(results.study)
 
-    def item(name: str) -> dict[str, Any] | None:
+    def items(name: str) -> Iterator[dict[str, Any]]:
         shown = {"about": FIGURES.get(name) or TABLES[name], "sql": query_text(name)}
         try:
             rows = results.rows(name)
         except InputError as error:  # an ambiguous pairing costs its own figure, not the report
-            return shown | {"problem": str(error)}
-        if name in TABLES:
-            return shown | {"table": tabulate(TABLES[name], rows), "marks": results.marks(rows)} if rows else None
-        if not (found := views(FIGURES[name], results)):
-            return None
-        export(FIGURES[name], found, folder, formats)
-        charts.append(_chart(FIGURES[name], found))
-        return shown | {"chart": len(charts) - 1}
+            yield shown | {"problem": str(error)}
+            return
+        if name in FIGURES:
+            found = views(FIGURES[name], results)
+            export(FIGURES[name], found, results, formats)
+            for group in _by_dataset_and_measure(found, results):
+                charts.append(_chart(FIGURES[name], group))
+                yield shown | {"chart": len(charts) - 1}
+        elif rows:
+            yield shown | {"table": tabulate(TABLES[name], results.usual_scores(rows)), "marks": results.marks(rows)}
 
-    sections = {title: [found for name in names if (found := item(name))] for title, names in SECTIONS.items()}
+    sections = {title: [item for name in names for item in items(name)] for title, names in SECTIONS.items()}
     return {
         "study": results.study,
         "marks": results.marks(results.rows("progress")),
         "findings": results.rows("key_findings"),
-        "sections": {title: items for title, items in sections.items() if items},
+        "sections": {title: listed for title, listed in sections.items() if listed},
         "methods": methods.paragraphs(results),
         "notes": [note for (note,) in results.snapshot.rows("SELECT note FROM notes")],
         "references": methods.references(results),
     }
 
 
+def _by_dataset_and_measure(found: list[View], results: StudyResults) -> list[list[View]]:
+    """These get figures of their own, so that no filter hides a dataset, or the trained models behind the frozen."""
+    groups: dict[tuple[Any, ...], list[View]] = {}
+    for view in found:
+        groups.setdefault((view.condition["dataset"], results.measure(view.condition.get("grid"))), []).append(view)
+    return list(groups.values())
+
+
 def _chart(figure: Figure, found: list[View]) -> dict[str, Any]:
     """Return what the page's script needs to offer every view. Each drawing is stored once, and rows as columns."""
     axes = varying(found)
-    layouts = {layout: index for index, layout in enumerate(dict.fromkeys(view.layout for view in found))}
+    examples = {(view.layout, view.score): view for view in found}
+    places = {key: place for place, key in enumerate(examples)}
     return {
         "name": figure.name,
         "filters": [heading(axis) for axis in axes],
-        "drawings": [drawing(figure, layout) for layout in layouts],
+        "drawings": [drawing(figure, view) for view in examples.values()],
         "views": [
             {
                 "choices": [spell(axis, view.condition[axis]) for axis in axes],
-                "drawing": layouts[view.layout],
+                "drawing": places[view.layout, view.score],
                 "title": view.title,
                 "columns": {
                     column: [_rounded(row.get(column)) for row in view.rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from eegframe.advice.tables import query
@@ -38,10 +39,24 @@ class StudyResults:
         rows = self.snapshot.sql("FROM models WHERE study = ?", [self.study]).to_dicts()
         return [row for row in rows if row["model"] in used]
 
+    def measure(self, grid: str | None) -> str | None:
+        return self.spec["grids"][grid]["measure"] if grid else None
+
+    def usual_scores(self, rows: list[Row]) -> list[Row]:
+        """Keep the rows whose metric and level are the most preferred that their grid and dataset have."""
+
+        def rank(row: Row) -> list[int]:
+            preferred = self.preferences(row.get("grid"), row.get("dataset"))
+            return [[*preferred[axis], row.get(axis)].index(row.get(axis)) for axis in ("metric", "level")]
+
+        ranked = [((row.get("grid"), row.get("dataset")), rank(row), row) for row in rows]
+        best = {place: rank for place, rank, _ in sorted(ranked, key=itemgetter(1), reverse=True)}
+        return [row for place, rank, row in ranked if rank == best[place]]
+
     def preferences(self, grid: str | None, dataset: str | None) -> dict[str, list[str]]:
         """Return the metrics and the levels in the order in which figures offer them."""
         settings = self.spec.get("report", {})
-        trained = any(row["grid"] == grid and row["measure"] == "train" for row in self.rows("progress"))
+        trained = self.measure(grid) == "train"
         voted = trained and dataset in self._labelled_by_participant
         return {
             "metric": [
@@ -61,7 +76,7 @@ class StudyResults:
         return {dataset for (dataset,) in self.snapshot.rows(sql, [self.study])}
 
     def marks(self, rows: Sequence[Row]) -> list[str]:
-        """Return the warnings that must travel with these rows: what their data and weights are, and what is missing."""
+        """Return what must travel with these rows: the kind of their data and weights, and what is missing."""
         grids, datasets = {row.get("grid") for row in rows}, {row.get("dataset") for row in rows}
         models = {row.get(column) for row in rows for column in ("model", "baseline_model")}
         on_data = [row for row in self.rows("progress") if row["dataset"] in datasets]

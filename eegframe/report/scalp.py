@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 
 from eegframe.report.results import Row
-from eegframe.report.style import GREY, INK, PALETTE, Chart, Layout, base, difference_colour, layers
+from eegframe.report.style import GREY, PALETTE, SCORE, Chart, Layout, base, difference_colour, ink, layers
 
 # Metres in the head frame. The sphere that fits the scalp is centred above and just in front of the ear line.
 _CENTRE = (0.0, 0.01, 0.04)
@@ -56,14 +56,14 @@ def _dot_area(layout: Layout, size: int) -> float:
     return 0.16 * size**2 / max(40, len(layout.values("channel")))
 
 
-def _cap(layout: Layout, size: int, filled: str) -> Chart:
+def _cap(layout: Layout, size: int) -> Chart:
     return _head(
         size,
         _placed()
         .mark_point(size=_dot_area(layout, size), strokeWidth=0.7, opacity=1)
         .encode(
-            fill=alt.condition(filled, alt.value(PALETTE[0]), alt.value("white")),
-            stroke=alt.condition(filled, alt.value(PALETTE[0]), alt.value("#BBBBBB")),
+            fill=alt.FillValue(alt.ExprRef(f"datum.kept ? '{PALETTE[0]}' : 'white'")),
+            stroke=alt.StrokeValue(alt.ExprRef(f"datum.kept ? '{PALETTE[0]}' : '#BBBBBB'")),
             tooltip=layout.tooltips(),
         ),
     )
@@ -71,7 +71,7 @@ def _cap(layout: Layout, size: int, filled: str) -> Chart:
 
 def montage_maps(layout: Layout) -> Chart:
     size = 190 if len(layout.values("montage")) <= 3 else 135
-    return layout.panels(_cap(layout, size, "datum.kept"), "montage", size)
+    return layout.panels(_cap(layout, size), "montage", size)
 
 
 def whole_cap_per_region(rows: list[Row]) -> list[Row]:
@@ -86,7 +86,7 @@ def whole_cap_per_region(rows: list[Row]) -> list[Row]:
 
 
 def region_map(layout: Layout) -> Chart:
-    return layout.panels(_cap(layout, 135, "datum.kept"), "region", 135)
+    return layout.panels(_cap(layout, 135), "region", 135)
 
 
 def one_disc_per_region(rows: list[Row]) -> list[Row]:
@@ -112,13 +112,11 @@ def one_disc_per_region(rows: list[Row]) -> list[Row]:
 
 def region_loss(layout: Layout) -> Chart:
     size, few = 240, len(layout.values("region")) <= 10
-    colour = difference_colour("loss", f"{layout.score} lost", reverse=True)
+    colour = difference_colour("loss", f"{SCORE} lost", reverse=True)
     placed = _placed().encode(tooltip=layout.tooltips())
     chart = _head(
         size,
         placed.mark_circle(size=900 if few else 520, opacity=1, stroke=GREY, strokeWidth=0.5).encode(color=colour),
-        placed.mark_text(fontSize=10 if few else 8).encode(
-            text="label:N", color=alt.condition("datum.dark", alt.value("white"), alt.value(INK))
-        ),
+        placed.mark_text(fontSize=10 if few else 8).encode(text="label:N", color=ink()),
     )
     return layout.panels(chart, "series", size)

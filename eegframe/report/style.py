@@ -19,6 +19,7 @@ ROWS = alt.NamedData(name="rows")
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#000000", "#999933", "#882255")
 SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left", "triangle-right")
 DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
+SCORE = "\ue000"  # stands for the score's name, so that all metrics share a drawing
 INK, GREY, FAINT = "#222222", "#777777", "#E9E9E9"
 PAGE_WIDTH = 900
 
@@ -30,7 +31,7 @@ CONFIG = {
     "view": {"stroke": None},
     "axis": {**_LABELS, "gridColor": FAINT, "domainColor": GREY, "tickColor": GREY, "labelLimit": 240},
     "axisX": {"grid": False},
-    "legend": {**_LABELS, "labelLimit": 260, "titleLimit": 260, "gradientThickness": 10},
+    "legend": {**_LABELS, "labelLimit": 260, "titleLimit": 260, "gradientThickness": 10, "symbolOpacity": 1},
     "header": {**_LABELS, "labelFontSize": 12, "labelFontWeight": "bold", "labelPadding": 5, "labelLimit": 400},
     "title": {
         "anchor": "start",
@@ -53,7 +54,6 @@ def model_colours(models: list[str]) -> dict[str, str]:
 class Layout:
     """All that a drawing may know of its rows. Views with equal layouts share one drawing."""
 
-    score: str
     fixed: tuple[tuple[str, Any], ...]
     categories: tuple[tuple[str, tuple[Any, ...]], ...]
     colours: tuple[tuple[str, str], ...]
@@ -64,13 +64,17 @@ class Layout:
         """Return the distinct values of a shown column, in the order in which they are drawn."""
         return list(dict(self.categories)[column])
 
-    def tooltips(self) -> list[Any]:
-        return [
-            {"field": column, "title": heading(column), "type": "nominal"}
-            | ({"type": "quantitative", "format": ".4~g"} if real else {})
+    def tooltips(self) -> alt.TooltipValue:
+        """One expression, which Altair builds far faster than a list of fields."""
+        entries = (
+            f"{heading(column)!r}: isValid(datum.{column}) ? "
+            + (f"format(datum.{column}, '.4~g')" if real else f"datum.{column}")
+            + (" || 'all'" if column in ("n_participants", "n_segments") else "")
+            + " : datum.absent"  # undefined, which a tooltip leaves out
             for column, real in self.tooltip
             if column not in ("x", "y", "z")
-        ]
+        )
+        return alt.TooltipValue(alt.ExprRef("{" + ", ".join(entries) + "}"))
 
     def by_model(self) -> alt.Color:
         models = self.values("model")
@@ -108,19 +112,18 @@ class Layout:
         dash = alt.StrokeDash("pooling:N", scale=alt.Scale(domain=poolings, range=list(DASHES)), legend=None)
         return {"color": colour, "strokeDash": dash}, {"color": colour, "shape": self.shape("pooling")}
 
-    def panels(self, chart: Chart, column: str, width: float, label: str | None = None, **resolve: str) -> Chart:
+    def panels(self, chart: Chart, column: str, width: float, **resolve: str) -> Chart:
         """Repeat a chart for each value of a column, in as many columns as fit the page."""
         values = self.values(column)
-        header = alt.Header(labelExpr=label) if label else alt.Header()
         n_rows = -(-len(values) // max(1, int((PAGE_WIDTH - 120) // (width + 20))))
-        facet = alt.Facet(f"{column}:N", sort=values, title=None, header=header)
+        facet = alt.Facet(f"{column}:N", sort=values, title=None, header=_header(column))
         faceted = chart.facet(facet, data=ROWS, columns=-(-len(values) // n_rows), spacing=20)
         return faceted.resolve_scale(**resolve) if resolve else faceted
 
     def grid(self, chart: Chart, row: str, column: str) -> Chart:
         return chart.facet(
             row=alt.Row(f"{row}:N", sort=self.values(row), title=None),
-            column=alt.Column(f"{column}:N", sort=self.values(column), title=None),
+            column=alt.Column(f"{column}:N", sort=self.values(column), title=None, header=_header(column)),
             data=ROWS,
             spacing=18,
         )
@@ -131,19 +134,32 @@ Drawing = Callable[[Layout], Chart]
 ALL_FOR_ZERO = "datum.value == 0 ? 'all' : datum.value"
 
 
+_HEADERS = {
+    "mode": "datum.value == 'retrained' ? 'Retrained' : 'Transferred from the full cap'",
+    "n_segments": f"'m = ' + ({ALL_FOR_ZERO})",
+}
+
+
+def _header(column: str) -> alt.Header:
+    return alt.Header(labelExpr=_HEADERS.get(column, alt.Undefined))
+
+
+def ink() -> alt.ColorValue:
+    """Letters that stand out from their tile."""
+    return alt.ColorValue(alt.ExprRef(f"datum.dark ? 'white' : '{INK}'"))
+
+
 def base() -> Chart:
     return alt.Chart()
 
 
 def layers(*charts: Chart, width: Any, height: Any) -> Chart:
-    return alt.layer(*charts, data=ROWS).properties(width=width, height=height)
+    return alt.LayerChart(layer=list(charts), width=width, height=height)
 
 
 def around_mean(chart: Chart, spread: str) -> Chart:
-    """Add `low` and `high`, one spread from the mean, to the rows that have a spread."""
-    return chart.transform_filter(f"isValid(datum.{spread})").transform_calculate(
-        low=f"datum.mean - datum.{spread}", high=f"datum.mean + datum.{spread}"
-    )
+    """Add `low` and `high`, one spread from the mean."""
+    return chart.transform_calculate(low=f"datum.mean - datum.{spread}", high=f"datum.mean + datum.{spread}")
 
 
 def reference_line(channel: str, field: str | None = None) -> Chart:
@@ -178,9 +194,11 @@ def category_axis(values: list[Any], step: float, **settings: Any) -> alt.Axis:
 def curves(layout: Layout, x: alt.X, spread: str, style: tuple[dict[str, Any], dict[str, Any]]) -> list[Chart]:
     """Return the layers of means against `x`: error bars, lines and points."""
     line, point = style
-    y = measured("mean", layout.score)
+    y = measured("mean", SCORE)
     return [
-        around_mean(base(), spread).mark_rule(opacity=0.7).encode(x=x, y="low:Q", y2="high:Q", color=line["color"]),
+        around_mean(base(), spread)
+        .mark_rule(strokeOpacity=0.7)
+        .encode(x=x, y="low:Q", y2="high:Q", color=line["color"]),
         base().transform_filter("datum.joined !== false").mark_line(strokeWidth=1.6).encode(x=x, y=y, **line),
         base().mark_point(filled=True, size=42, opacity=1).encode(x=x, y=y, tooltip=layout.tooltips(), **point),
     ]

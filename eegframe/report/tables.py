@@ -9,6 +9,7 @@ from eegframe.report.wording import describe, heading, spell
 
 MAX_ROWS = 1000
 _INTERVAL = ("low", "high")
+_OWN_COLUMN = ("dataset", "grid", "model", "metric")  # the other axes share one
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ _TABLES = (
     Table(
         "score_intervals",
         "Scores with intervals",
-        "Intervals allow for the sample of test participants as well as for the seeds, which share one test set.",
+        "Intervals allow for the sample of test participants as well as for the seeds, which share one test set. "
+        "The SQL gives the other metrics and levels too.",
         ("mean", *_INTERVAL, "n_test_participants", "n_seeds"),
     ),
     Table(
@@ -37,8 +39,8 @@ _TABLES = (
     Table(
         "fewest_channels",
         "The smallest montage that is good enough",
-        "The fewest channels whose loss against the full cap is shown to lie within the margin; `full` if none is.",
-        ("n_channels", "score", "full_score", "loss", *_INTERVAL, "margin", "undecided"),
+        "The fewest channels whose loss against the full cap is shown to lie within the margin; the full cap if none is.",
+        ("mode", "montage", "n_channels", "score", "full_score", "loss", *_INTERVAL, "margin", "undecided"),
     ),
     Table(
         "recruitment_advice",
@@ -56,13 +58,22 @@ _TABLES = (
         "spearman",
         "Does the benefit depend on the size of the training set?",
         "Spearman's correlation of n·m with the paired difference in score.",
-        ("contrast", "baseline", "n_cells", "mean_difference", "rho", "p_value", "p_bonferroni"),
+        ("contrast", "augmentation", "baseline", "n_cells", "mean_difference", "rho", "p_value", "p_bonferroni"),
     ),
     Table(
         "cohorts",
         "Datasets",
         "What is left of each dataset after intake.",
-        ("n_participants", "n_recordings", "n_segments", "segment_length", "n_channels", "classes", "split_by"),
+        (
+            "dataset",
+            "n_participants",
+            "n_recordings",
+            "n_segments",
+            "segment_length",
+            "n_channels",
+            "classes",
+            "split_by",
+        ),
     ),
     Table(
         "intake_audit",
@@ -73,7 +84,7 @@ _TABLES = (
     Table(
         "missing_cells",
         "Cells without a result",
-        "A skipped cell cannot exist. `eegframe status` has more on failed and blocked ones.",
+        "A skipped cell cannot exist. The status command has more on failed and blocked ones.",
         ("status", "n_cells", "reason"),
     ),
 )
@@ -84,16 +95,27 @@ def tabulate(table: Table, rows: list[Row]) -> dict[str, Any]:
     """Return a table's text. An axis with one value is stated once, above it, and an empty column is left out."""
     axes = [axis for axis in AXES if axis in rows[0] and axis not in table.columns]
     constant = {axis: rows[0][axis] for axis in axes if len({row[axis] for row in rows}) == 1}
-    columns = [axis for axis in axes if axis not in constant]
-    columns += [column for column in table.columns if any(row[column] not in (None, "") for row in rows)]
-    score = [spell("metric", constant["metric"])] if "metric" in constant else []
+    own = [axis for axis in axes if axis not in constant and axis in _OWN_COLUMN]
+    others = [axis for axis in axes if axis not in constant and axis not in own]
+    listed = [{**row, "condition": " · ".join(_said({axis: row[axis] for axis in others}))} for row in rows[:MAX_ROWS]]
+    columns = [
+        *own,
+        *(column for column in ("condition", *table.columns) if any(row[column] not in (None, "") for row in listed)),
+    ]
     return {
-        "condition": " · ".join([*describe(constant), *score]),
+        "condition": " · ".join(
+            describe(constant) + ([spell("metric", constant["metric"])] if "metric" in constant else [])
+        ),
         "headings": [heading(column) for column in columns],
-        "numeric": [any(type(row[column]) in (int, float) for row in rows) for column in columns],
-        "rows": [[_text(column, row[column]) for column in columns] for row in rows[:MAX_ROWS]],
-        "n_left_out": max(0, len(rows) - MAX_ROWS),
+        "numeric": [any(type(row[column]) in (int, float) for row in listed) for column in columns],
+        "rows": [[_text(column, row[column]) for column in columns] for row in listed],
+        "n_left_out": len(rows) - len(listed),
     }
+
+
+def _said(condition: Row) -> list[str]:
+    """Held-out evaluation goes without saying in a row."""
+    return describe({axis: value for axis, value in condition.items() if (axis, value) != ("evaluation", "held_out")})
 
 
 def _text(column: str, value: Any) -> str:

@@ -47,9 +47,8 @@ class View:
     condition: dict[str, Any]
     rows: list[Row]
     layout: Layout
+    score: str
     title: dict[str, Any]
-    usual: bool
-    """Whether its metric and level are those that the study shows first."""
 
 
 def views(figure: Figure, results: StudyResults, filters: dict[str, list[Any]] | None = None) -> list[View]:
@@ -71,19 +70,12 @@ def views(figure: Figure, results: StudyResults, filters: dict[str, list[Any]] |
             if any(row[figure.details[0]] is not None for row in kept):
                 found.append((dict(zip(fixed, values, strict=True)), kept))
     found.sort(key=_ordering(results, found))
-
-    first: dict[tuple[Any, ...], tuple[Any, ...]] = {}
-    made = []
-    for condition, group in found:
-        score = condition.get("metric"), condition.get("level")
-        usual = first.setdefault((condition.get("dataset"), condition.get("grid")), score) == score
-        made.append(_view(figure, results, condition, group, usual))
-    return made
+    return [_view(figure, results, condition, group) for condition, group in found]
 
 
 def varying(some: Sequence[View]) -> list[str]:
     """Return the axes that tell these views apart."""
-    return [axis for axis in some[0].condition if len({view.condition[axis] for view in some}) > 1]
+    return [axis for axis in AXES if len({view.condition.get(axis) for view in some}) > 1]
 
 
 def _without_lone_rates(rows: list[Row]) -> list[Row]:
@@ -98,7 +90,9 @@ def _without_lone_rates(rows: list[Row]) -> list[Row]:
 
 
 def _ordering(results: StudyResults, found: list[tuple[Row, list[Row]]]) -> Callable[[tuple[Row, list[Row]]], Any]:
-    """The fullest grid comes first, then neutral values, the largest training set and the preferred score."""
+    """Grids keep the order of the spec, but those with a single mark come last. Then go
+    neutral values, the largest training set and the preferred score.
+    """
     fullest: Counter[Any] = Counter()
     for condition, rows in found:
         fullest[condition.get("grid")] = max(fullest[condition.get("grid")], len(rows))
@@ -111,7 +105,9 @@ def _ordering(results: StudyResults, found: list[tuple[Row, list[Row]]]) -> Call
             if axis in preferred:
                 ranks.append(([*preferred[axis], value].index(value), value))
             elif axis == "grid":
-                ranks.append((-fullest[value], value))
+                ranks.append((fullest[value] == 1, list(results.spec["grids"]).index(value)))
+            elif axis == "dataset":
+                ranks.append((list(results.spec["datasets"]).index(value),))
             elif axis in ("n_participants", "n_segments"):
                 ranks.append((value != 0, -value))
             else:
@@ -128,7 +124,7 @@ def _natural(value: Any) -> tuple[Any, ...]:
     return (0, 0) if value is None else (1, value)
 
 
-def _view(figure: Figure, results: StudyResults, condition: Row, rows: list[Row], usual: bool) -> View:
+def _view(figure: Figure, results: StudyResults, condition: Row, rows: list[Row]) -> View:
     lines = [_packed(describe(condition)), *([mark] for mark in results.marks(rows))]
     subtitle = [part for block in lines for line in block for part in textwrap.wrap(line, _SUBTITLE_WIDTH)]
     models = [model["model"] for model in results.models]
@@ -141,7 +137,6 @@ def _view(figure: Figure, results: StudyResults, condition: Row, rows: list[Row]
         column: tuple(dict.fromkeys(row[column] for row in _sorted(rows, [column], models))) for column in figure.shows
     }
     layout = Layout(
-        score=SCORES.get(condition.get("metric", ""), ""),
         fixed=tuple(
             (axis, condition[axis]) for axis in ("model", "baseline_model", "similarity_metric") if axis in condition
         ),
@@ -152,7 +147,8 @@ def _view(figure: Figure, results: StudyResults, condition: Row, rows: list[Row]
         ),
     )
     title = {"text": figure.title, "subtitle": subtitle}
-    return View(condition, figure.annotate(rows) if figure.annotate else rows, layout, title, usual)
+    score = SCORES.get(condition.get("metric", ""), "")
+    return View(condition, figure.annotate(rows) if figure.annotate else rows, layout, score, title)
 
 
 def _packed(phrases: list[str]) -> list[str]:

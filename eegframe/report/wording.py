@@ -61,18 +61,20 @@ NEUTRAL = {
 }
 
 _PHRASES = {
-    "dataset": "{}",
+    "dataset": "dataset {}",
     "model": "{}",
     "baseline_model": "against {}",
     "pooling": "{} pooling",
-    "train_montage": "trained under {}",
+    "train_montage": "fitted under {}",
     "test_montage": "tested under {}",
     "missing": "missing channels: {}",
     "evaluation": "{} evaluation",
     "mode": "{}",
-    "n_participants": "{} training participants",
-    "n_segments": "{} segments each",
+    "n_participants": "n = {}",
+    "n_segments": "m = {}",
     "sampling": "{} sampling",
+    "montage_family": "family {}",
+    "learning_rate": "rate {}",
     "level": "scored by {}",
 }
 

@@ -167,18 +167,39 @@ JOIN measured AS baseline
 GROUP BY ALL;
 
 -- One row is the mean over seeds of one side of those pairs: 'baseline', 'contrasted' or 'difference'.
+-- A training-set size that has no pair has rows too, which say why.
 CREATE OR REPLACE MACRO mean_differences(contrast) AS TABLE
-SELECT
-    * EXCLUDE (split_seed, seed, baseline_grid, value),
-    avg(value) AS mean,
-    stddev_samp(value) / sqrt(count(value)) AS standard_error,
-    count(value) AS n_seeds,
-    string_agg(DISTINCT baseline_grid, ', ' ORDER BY baseline_grid) AS baseline_grid
-FROM (
+WITH sides AS (
     SELECT
         * EXCLUDE (baseline_score, score, difference),
         unnest(['baseline', 'contrasted', 'difference']) AS side,
         unnest([baseline_score, score, difference]) AS value
     FROM paired_scores(contrast)
+),
+means AS MATERIALIZED (
+    SELECT
+        * EXCLUDE (split_seed, seed, baseline_grid, value),
+        avg(value) AS mean,
+        stddev_samp(value) / sqrt(count(value)) AS standard_error,
+        count(value) AS n_seeds,
+        string_agg(DISTINCT baseline_grid, ', ' ORDER BY baseline_grid) AS baseline_grid
+    FROM sides
+    GROUP BY ALL
+),
+panels AS (SELECT DISTINCT * EXCLUDE (n_participants, n_segments, mean, standard_error, n_seeds, baseline_grid) FROM means),
+unpaired AS (
+    SELECT
+        panels.*, size.n_participants, size.n_segments, 0 AS n_seeds,
+        if(size.mean IS NULL, size.status, 'unpaired') AS status, size.reason
+    FROM panels
+    JOIN mean_scores AS size
+        USING (study, grid, dataset, model, train_montage, test_montage, missing, evaluation, sampling, control, level, metric)
+    WHERE (panels.pooling, panels.augmentation, panels.learning_rate)
+        IS NOT DISTINCT FROM (size.pooling, size.augmentation, size.learning_rate)
 )
-GROUP BY ALL;
+SELECT *
+FROM (SELECT *, 'done' AS status FROM means UNION ALL BY NAME FROM unpaired)
+QUALIFY mean IS NOT NULL OR count(mean) OVER (
+    PARTITION BY study, grid, dataset, model, baseline_model, pooling, train_montage, test_montage, missing, evaluation,
+        n_participants, n_segments, sampling, control, augmentation, learning_rate, level, metric
+) = 0;
