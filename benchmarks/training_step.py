@@ -45,28 +45,30 @@ LABRAM = {"small": (19, 2, 16, 1), "large": (19, 2, 64, 1)}
 
 
 def rows(size: Size) -> Iterator[Row]:
+    """Both sides on one thread, as in a worker of a grid, and then each at its best thread count."""
     n_channels, seconds, batch_size, n_batches = SMALL_NETWORKS[size]
     segments, labels = _data(n_channels, 100 * seconds, batch_size)
     sizes = {"n_blocks": 4, "n_filters": 64, "kernel_size": 5, "drop_prob": 0}
     theirs = braindecode_models.models.BDTCN(n_chans=n_channels, n_outputs=2, n_times=100 * seconds, **sizes)
-    ours = {name: _ours(Model(name), segments, labels, batch_size) for name in ("tcn", "matt")}
-    times, count = _step_times(stepper(theirs, segments, labels, batch_size), ours, n_batches)
+    sides = {name: _ours(Model(name), segments, labels, batch_size) for name in ("tcn", "matt")}
+    sides["theirs"] = stepper(theirs, segments, labels, batch_size)
     shown = f"{batch_size} × {n_channels} channels × {seconds} s"
-    baseline = f"braindecode's TCN, fused AdamW, {count} threads"
-    yield Row("Training step: TCN", shown, baseline, times["theirs"], times["tcn"], 1.8)
-    yield Row("Training step: mAtt", shown, baseline, times["theirs"], times["matt"], 2, better="lower")
+    for threading, times in _step_times(sides, n_batches).items():
+        baseline = f"braindecode's TCN, fused AdamW, {threading}"
+        yield Row("Training step: TCN", shown, baseline, times["theirs"], times["tcn"], 1.8)
+        yield Row("Training step: mAtt", shown, baseline, times["theirs"], times["matt"], 2, better="lower")
 
     n_channels, seconds, batch_size, n_batches = LABRAM[size]
     segments, labels = _data(n_channels, 200 * seconds, batch_size)
-    names = list(CHANNELS[:n_channels])
-    advance = stepper(
-        braindecode_models.labram(names, 200 * seconds), segments / 100, labels, batch_size, ch_names=names
-    )
-    ours = {"labram": _ours(Model("labram", weights="random"), segments, labels, batch_size)}
-    times, count = _step_times(advance, ours, n_batches)
+    theirs = braindecode_models.labram(CHANNELS[:n_channels], 200 * seconds)
+    sides = {
+        "theirs": stepper(theirs, segments / 100, labels, batch_size, ch_names=list(CHANNELS[:n_channels])),
+        "ours": _ours(Model("labram", weights="random"), segments, labels, batch_size),
+    }
     shown = f"{batch_size} × {n_channels} channels × {seconds} s"
-    baseline = f"braindecode, fused AdamW, {count} threads"
-    yield Row("Training step: LaBraM", shown, baseline, times["theirs"], times["labram"], 1.3)
+    for threading, times in _step_times(sides, n_batches).items():
+        baseline = f"braindecode, fused AdamW, {threading}"
+        yield Row("Training step: LaBraM", shown, baseline, times["theirs"], times["ours"], 1.3)
 
 
 def _data(n_channels: int, n_times: int, batch_size: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -83,11 +85,12 @@ def _ours(model: Model, segments: torch.Tensor, labels: torch.Tensor, batch_size
     return partial(Stack([run], lambda rows: segments[rows], sfreq).advance, deadline=math.inf)
 
 
-def _step_times(theirs: Advance, ours: dict[str, Advance], n_batches: int) -> tuple[dict[str, float], int]:
-    """Seconds a step, each side at its best thread count; and the baseline's count."""
-    sides = {"theirs": theirs, **ours}
+def _step_times(sides: dict[str, Advance], n_batches: int) -> dict[str, dict[str, float]]:
+    """Each side's seconds a step, under both ways of choosing threads."""
     times = best_of(
         {(name, count): threads(count)(partial(sides[name], n_batches)) for name in sides for count in THREAD_COUNTS}
     )
-    best = {name: min(THREAD_COUNTS, key=lambda count: times[name, count]) for name in sides}
-    return {name: times[name, count] / n_batches for name, count in best.items()}, best["theirs"]
+    return {
+        threading: {name: min(times[name, count] for count in counts) / n_batches for name in sides}
+        for threading, counts in {"one thread each": [1], "each at its best thread count": THREAD_COUNTS}.items()
+    }

@@ -40,6 +40,7 @@ def uploader(device: torch.device) -> Callable[[np.ndarray], Tensor]:
 def feeding(signal: Blocks, rows: np.ndarray, device: torch.device, scratch: Path | None) -> Iterator[Feed]:
     """Load ascending `rows` onto the device if they fit, and else into a file in `scratch` that leaves no trace."""
     shape = (len(rows), *signal.row_shape)
+    torch.cuda.empty_cache()  # what earlier tasks left there would not count as free
     room = GPU_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else HOST_BYTES
     upload = uploader(device)
     if 4 * math.prod(shape) <= room:

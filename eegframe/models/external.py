@@ -1,6 +1,7 @@
 """Other people's models, as far as they can be known without running their code: `KIND:NAME`."""
 
 import csv
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -48,7 +49,14 @@ def check_external(architecture: str, code: Path | None) -> str | None:
         return None
     if code is None:
         raise InputError(f"{architecture} needs `code`: the Python file that defines {name}.")
-    return UserCode(code).sha256
+    user_code = UserCode(code)
+    if (defined := user_code.lacks(name)) is not None:
+        raise no_such_name(code, name, defined)
+    return user_code.sha256
+
+
+def no_such_name(code: Path, name: str, defined: Iterable[str]) -> InputError:
+    return InputError(f"{code} has no class or function {name!r}. {suggest(name, defined)}")
 
 
 def _braindecode_models() -> list[str]:

@@ -48,6 +48,14 @@ class UserCode(MetaPathFinder, Loader):
                 if files and module not in self.sources and files[0] != self.path:
                     self._read(module, files[0])
 
+    def lacks(self, name: str) -> list[str] | None:
+        """The file's classes, functions and imported names, if `name` is surely not defined in it."""
+        nodes = list(ast.walk(ast.parse(self.sources[ENTRY][1])))
+        names = [node.name for node in nodes if isinstance(node, ast.ClassDef | ast.FunctionDef)]
+        names += [node.asname or node.name for node in nodes if isinstance(node, ast.alias)]
+        variables = [node.id for node in nodes if isinstance(node, ast.Name)]
+        return None if {name, "*"} & {*names, *variables} else names
+
     def run(self) -> ModuleType:
         """Run the code, once in a process, and return the file's module."""
         if self.package not in sys.modules:

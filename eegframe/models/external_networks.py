@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from eegframe.errors import InputError, listing, suggest
+from eegframe.errors import InputError, listing
 from eegframe.identity import digest
 from eegframe.models.cap import Cap
 from eegframe.models.catalog import Model
 from eegframe.models.checkpoints import read_checkpoint
 from eegframe.models.contents import select_tensors
-from eegframe.models.external import kind_and_name
+from eegframe.models.external import kind_and_name, no_such_name
 from eegframe.models.external_code import UserCode
 from eegframe.models.layers import seeded
 
@@ -178,7 +178,7 @@ def _from_code(model: Model, name: str) -> Callable[..., Any]:
         raise InputError(f"{model.code}, or a module that it imports, has changed since the plan. Plan again.")
     defined = {key: value for key, value in vars(code.run()).items() if callable(value)}
     if name not in defined:
-        raise InputError(f"{model.code} has no class or function {name!r}. {suggest(name, defined)}")
+        raise no_such_name(model.code, name, defined)
     return defined[name]
 
 

@@ -18,6 +18,7 @@ N_PIECES = 5
 RANK = 25
 RIDGE = 1e-5
 EIGENVALUE_FLOOR = 1e-4
+MATRICES_AT_ONCE = 8192  # cuSOLVER refuses batches of about 32,000
 
 # Takes eigenvalues (..., n) to f of each, and to the divided differences (f(a) - f(b)) / (a - b) of each pair.
 SpectralMap = Callable[[Tensor], tuple[Tensor, Tensor]]
@@ -29,13 +30,13 @@ class MatrixFunction(torch.autograd.Function):
     The gradient of `eigh` divides by the gaps between eigenvalues; this one is finite where they are equal.
     """
 
-    generate_vmap_rule = True
-
     @staticmethod
     def forward(matrices: Tensor, function: SpectralMap) -> tuple[Tensor, Tensor, Tensor]:
         # One non-finite matrix would make `eigh` raise for all, and so for every run of a stack: pass it on as NaN.
-        eigenvalues, vectors = torch.linalg.eigh(matrices.nan_to_num(0.0, 0.0, 0.0))
-        mapped, slopes = function(eigenvalues + 0 * matrices.sum(-1))
+        finite = matrices.nan_to_num(0.0, 0.0, 0.0).reshape(-1, *matrices.shape[-2:])
+        eigenvalues, vectors = map(torch.cat, zip(*map(torch.linalg.eigh, finite.split(MATRICES_AT_ONCE)), strict=True))
+        vectors = vectors.view(matrices.shape)
+        mapped, slopes = function(eigenvalues.view(matrices.shape[:-1]) + 0 * matrices.sum(-1))
         return (vectors * mapped[..., None, :]) @ vectors.mT, vectors, slopes
 
     @staticmethod
@@ -47,6 +48,11 @@ class MatrixFunction(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor, *_: Tensor) -> tuple[Tensor, None]:
         vectors, slopes = ctx.saved_tensors
         return vectors @ (slopes * (vectors.mT @ gradient @ vectors)) @ vectors.mT, None
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[int, None], matrices: Tensor, function: SpectralMap) -> tuple[Any, Any]:
+        """A stack's runs are one more leading axis, so they count towards MATRICES_AT_ONCE."""
+        return MatrixFunction.apply(matrices.movedim(in_dims[0], 0), function), (0, 0, 0)
 
 
 def matrix_log(matrices: Tensor) -> Tensor:

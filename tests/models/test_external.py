@@ -118,7 +118,7 @@ def test_an_encoder_keeps_its_weights_and_is_told_the_channels_of_each_cap(code)
 @pytest.mark.parametrize(
     ("architecture", "options", "use", "message"),
     [
-        ("classifier:net", {}, classifier, "Did you mean 'Net'"),
+        ("classifier:forward", {}, classifier, "no class or function 'forward'"),
         ("classifier:Net", {"depth": 2}, classifier, "unexpected keyword argument 'depth'"),
         ("classifier:Net", {"n_classes": 5}, classifier, "The data decides n_classes"),
         ("encoder:Net", {}, embed, "missing a required argument: 'n_channels'"),
@@ -137,6 +137,7 @@ def test_a_network_that_breaks_the_contract_is_told_how(code, architecture, opti
     [
         ("classifer:Net", "", "Did you mean 'classifier'"),
         ("classifier:os.system", "", "must end in the name"),
+        ("classifier:net", "class Net: ...", "Did you mean 'Net'"),
         ("classifier:Net", None, "needs `code`"),
         ("classifier:Net", "def (", "line 1"),
         ("classifier:Net", "from .. import layers", "imports from above"),
@@ -151,7 +152,9 @@ def test_the_plan_refuses(tmp_path, architecture, text, message):
 
 def test_planning_runs_no_code_and_imports_no_pytorch(tmp_path):
     pytest.importorskip("braindecode")
-    code = write(tmp_path, {"model.py": "import layers\nraise SystemExit(3)", "layers.py": "raise SystemExit(4)"})
+    code = write(
+        tmp_path, {"model.py": "from layers import *\nraise SystemExit(3)", "layers.py": "raise SystemExit(4)"}
+    )
     script = """
         import sys
         from eegframe.planner.models import resolve_model
@@ -201,7 +204,7 @@ def test_moving_the_code_or_editing_its_neighbours_changes_nothing(tmp_path):
 
 
 def test_a_neighbour_that_was_not_hashed_cannot_be_imported(tmp_path):
-    code = write(tmp_path, {"model.py": "import importlib\nimportlib.import_module('unseen')", "unseen.py": ""})
+    code = write(tmp_path, {"model.py": "import importlib\nbuild = importlib.import_module('unseen')", "unseen.py": ""})
     with pytest.raises(ModuleNotFoundError, match="unseen"):
         embed(resolve("encoder:build", code=code))
 

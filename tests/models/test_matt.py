@@ -4,6 +4,7 @@ import scipy.linalg
 import torch
 from torch.nn import functional
 
+from eegframe.models import matt
 from eegframe.models.matt import MAtt, matrix_log, raise_eigenvalues
 from tests.support.checkpoints import reference, seeded_tensors
 
@@ -28,9 +29,11 @@ def test_the_logits_and_the_gradient_match_the_reference():
         assert np.abs(found.numpy() - expected[name]).max() < 1e-3 * expected[name].std()
 
 
-def test_the_matrix_logarithm_is_scipys():
-    matrix = with_eigenvalues(1e-5, 0.3, 0.3, 7)
-    np.testing.assert_allclose(matrix_log(matrix), scipy.linalg.logm(matrix.numpy()), atol=1e-9)
+def test_the_matrix_logarithm_is_scipys_however_the_batch_is_cut(monkeypatch):
+    monkeypatch.setattr(matt, "MATRICES_AT_ONCE", 4)
+    matrices = torch.stack([with_eigenvalues(1e-5, 0.3, 0.3, largest) for largest in range(1, 7)])
+    expected = np.reshape([scipy.linalg.logm(matrix) for matrix in matrices.numpy()], (2, 3, 4, 4))
+    np.testing.assert_allclose(matrix_log(matrices.view(2, 3, 4, 4)), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,16 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from eegframe.models.tcn import TCN
-from eegframe.models.winograd import direct_convolution, rectified_convolution
+from eegframe.models.winograd import rectified_convolution
 from tests.support.checkpoints import reference, seeded_tensors
+
+
+@pytest.fixture(autouse=True, scope="module", params=[1, 2], ids=["minimal filtering", "direct"])
+def _threads(request):
+    """The number of threads decides which convolution the network takes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "get_num_threads", lambda: request.param)
+        yield
 
 
 def test_the_logits_match_the_reference():
@@ -36,17 +44,17 @@ def test_logits_and_gradients_equal_braindecodes(n_channels, n_times):
     torch.testing.assert_close(*outcomes, rtol=1e-9, atol=1e-10)
 
 
-@given(st.integers(1, 40), st.sampled_from([1, 2, 3, 8]), st.integers(1, 3), st.integers(1, 3))
-def test_both_convolutions_and_their_gradients_equal_conv1d(n_outputs, dilation, n_segments, n_inputs):
+@given(st.integers(1, 40), st.sampled_from([1, 2, 3, 8]), st.sampled_from([1, 3, 20, 50]), st.integers(1, 3))
+def test_the_convolution_and_its_gradients_equal_conv1d(n_outputs, dilation, n_segments, n_inputs):
     torch.manual_seed(0)
     shapes = (n_outputs + 4 * dilation, n_segments, n_inputs), (2, n_inputs, 5), (2,)
     x, weight, bias = inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     expected = functional.conv1d(x.permute(1, 2, 0), weight, bias, dilation=dilation).permute(2, 0, 1).relu()
     upstream = torch.randn_like(expected)
     gradients = torch.autograd.grad(expected, inputs, upstream)
-    for found in (rectified_convolution(*inputs, dilation), direct_convolution(*inputs, dilation).relu()):
-        torch.testing.assert_close(found, expected, rtol=0, atol=1e-11)
-        torch.testing.assert_close(torch.autograd.grad(found, inputs, upstream), gradients, rtol=0, atol=1e-11)
+    found = rectified_convolution(*inputs, dilation)
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-11)
+    torch.testing.assert_close(torch.autograd.grad(found, inputs, upstream), gradients, rtol=0, atol=1e-11)
 
 
 def test_float32_stays_accurate_beside_offsets_and_artefacts():
