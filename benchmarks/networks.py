@@ -21,9 +21,9 @@ N_CHANNELS = {"small": 19, "large": 62}
 # Name, target, and the segments timed at the small and the large size, for each two cores.
 MODELS = {
     "cbramod": ("CBraMod", 1.5, {"small": 48, "large": 32}),
-    "luna": ("LUNA", 1.5, {"small": 96, "large": 128}),
+    "luna": ("LUNA", 1.5, {"small": 96, "large": 96}),
     "labram": ("LaBraM", 1.3, {"small": 32, "large": 16}),
-    "reve": ("REVE", 1.1, {"small": 8, "large": 4}),
+    "reve": ("REVE", 1.1, {"small": 6, "large": 4}),
 }
 
 
@@ -37,17 +37,17 @@ def rows(size: Size) -> Iterator[Row]:
         segments = (1 if model.traits.needs_moments else 20) * torch.randn(n_segments, n_channels, n_times)
 
         theirs = braindecode_models.build(name, names, positions, n_times)
-        settings = {
-            (batch, count): threads(count)(partial(_in_batches, theirs, segments, batch))
-            for batch in (max(1, n_segments // parts) for parts in (1, 2, 4, 8))
-            for count in THREAD_COUNTS[-2:]
-            if count > 1 or CORES == 1 or batch == n_segments // 4
-        }
-        batch, count = fastest(settings)
+        run = partial(_in_batches, theirs, segments)
+        sizes = [math.ceil(n_segments / n_batches) for n_batches in (1, 2, 4, 8)]
+        batch = fastest({batch: threads(CORES)(partial(run, batch)) for batch in sizes})
+        count = fastest(
+            {count: threads(count)(partial(_in_batches, theirs, segments[:batch], batch)) for count in THREAD_COUNTS},
+            repeats=1,
+        )
 
         encoder = load_encoder(model, Cap(names, positions, positions), n_times, model.traits.sfreq, "cpu")
         ours = partial(_a_worker_per_core, encoder, segments, best_batch_size(model, n_channels, n_times, "cpu"))
-        times = best_of({"theirs": settings[batch, count], "ours": threads(1)(ours)})
+        times = best_of({"theirs": threads(count)(partial(run, batch)), "ours": threads(1)(ours)})
         shown = f"{n_segments} × {n_channels} channels × 4 s"
         baseline = f"braindecode, batches of {batch}, {count} threads"
         yield Row(f"Embedding: {title}, a worker per core", shown, baseline, times["theirs"], times["ours"], target)

@@ -56,7 +56,7 @@ ARCHITECTURES = {
         channelwise=True,
         trainable=False,
         min_seconds=0.5,
-        sizes={"base": Size(5, 0.5)},
+        sizes={"base": Size(5, 0.5, batch_tokens=4096)},
         citation="Welch (1967), IEEE Transactions on Audio and Electroacoustics 15(2)",
     ),
     "singlem": Architecture(
