@@ -59,7 +59,8 @@ class Model:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Model":
-        return cls(**value | {key: Path(value[key]) for key in ("path", "code") if value[key]})
+        paths: dict[str, Any] = {key: Path(value[key]) for key in ("path", "code") if value[key]}
+        return cls(**value | paths)
 
     def identity(self) -> dict[str, Any]:
         """All that changes results. The same bytes are the same weights, whether fetched or given by path."""

@@ -87,8 +87,8 @@ class Attention(nn.Module):
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """Scaled dot-product attention from three times (B, L, heads, F / heads) to (B, L, F)."""
-    heads = functional.scaled_dot_product_attention(*(each.transpose(1, 2) for each in (queries, keys, values)))
-    return heads.transpose(1, 2).flatten(2)
+    queries, keys, values = (each.transpose(1, 2) for each in (queries, keys, values))
+    return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
 
 
 class FeedForward(nn.Module):

@@ -45,7 +45,7 @@ class Classifier(nn.Module):
         self.norm, self.head = nn.LayerNorm(encoder.n_features, eps=1e-6), nn.Linear(encoder.n_features, n_classes)
         nn.init.normal_(self.head.weight, std=encoder.head_sd)
         nn.init.zeros_(self.head.bias)
-        self.places = nn.Buffer(encoder.locate(cap), persistent=False)
+        self.places: Tensor = nn.Buffer(encoder.locate(cap), persistent=False)
 
     def place(self, cap: Cap) -> None:
         """Take another cap's channels from now on."""

@@ -52,7 +52,8 @@ class PatchFilter(nn.Module):
         spectra = response @ (self.analysis @ x.flatten(1)).view(len(response), 2 * N_FILTERS, -1)
         x = (self.synthesis @ spectra.view(len(self.analysis), -1)).view(x.shape)
         x = self._activate(x, self.conv2, self.LN2)
-        return functional.elu(torch.bmm(self.conv3.weight.mT.expand(PATCH, -1, -1), x)[:, 0].T + self.conv3.bias)
+        weight, bias = self.conv3.parameters()
+        return functional.elu(torch.bmm(weight.mT.expand(PATCH, -1, -1), x)[:, 0].T + bias)
 
     @staticmethod
     def _activate(x: Tensor, convolution: nn.Module, norm: nn.LayerNorm) -> Tensor:
