@@ -104,8 +104,7 @@ def submit(graph: Graph, todo: np.ndarray, options: SlurmOptions, template: Job)
         )
         jobs = [replace(template, task_ids=[graph.ids[task] for task in tasks]) for tasks in array]
         try:
-            with submitit.helpers.clean_env():  # the user may be in an interactive job
-                submitted += [job.job_id for job in executor.submit_array(jobs)]
+            submitted += [job.job_id for job in executor.submit_array(jobs)]
         except FailedJobError as error:
             going_on = f" The {counted(len(submitted), 'job')} before it will run." if submitted else ""
             raise InputError(f"Slurm refused a job.{going_on} Check the sbatch options.\n{error}") from None

@@ -110,6 +110,7 @@ class Worker:
                 for path in paths.values():
                     delete(path)
             context.written.clear()
+            self._logged = None  # its frames may hold the memory that ran out
 
     def _ending(self, outcome: Outcome, context: Context) -> Ending:
         task_id, error = outcome.task_id, outcome.error
@@ -129,7 +130,6 @@ class Worker:
         if self._logged is None or self._logged[0] is not error:
             path = self._store.logs / f"{task_id}.{self.recorder.claimant.name}.log"
             path.write_text("".join(traceback.format_exception(error)), encoding="utf-8", errors="replace")
-            traceback.clear_frames(error.__traceback__)  # they may hold the memory that ran out
             self._logged = error, path.relative_to(self._store.root).as_posix()
         return self._logged[1]
 

@@ -18,8 +18,8 @@ from eegframe.store.schema import BATCH_TABLES
 from eegframe.store.store import Store
 
 MERGED_BYTES = 16 << 20  # bounds the memory and time of one merge
-_MOST_SMALL_BATCHES = 48
-_LEFT_UNMERGED = 16  # the largest, so that a row is rewritten only a few times
+MOST_SMALL_BATCHES = 48
+LEFT_UNMERGED = 16  # the largest, so that a row is rewritten only a few times
 RETIREMENT_SECONDS = 600.0  # for readers that listed a batch before it was merged
 
 
@@ -48,14 +48,14 @@ def bundles(batches: list[Batch]) -> list[list[Batch]]:
 def merge_small_batches(store: Store, claimant: Claimant) -> None:
     """Take one bounded step towards fewer batches, if there are many and no other worker is at it."""
     delete_retired(store, RETIREMENT_SECONDS)
-    if len(batch_names(store)) <= _MOST_SMALL_BATCHES or "merge" in claimant.held_by_others("merge"):
+    if len(batch_names(store)) <= MOST_SMALL_BATCHES or "merge" in claimant.held_by_others("merge"):
         return
     if (claim := claimant.claim("merge", ["merge"])) is None:
         return
     try:
         small = [batch for batch in open_batches(store) if not batch.damaged and batch.n_bytes < MERGED_BYTES / 2]
-        if len(small) > _MOST_SMALL_BATCHES:
-            bundle = bundles(sorted(small, key=lambda batch: batch.n_bytes)[:-_LEFT_UNMERGED])[0]
+        if len(small) > MOST_SMALL_BATCHES:
+            bundle = bundles(sorted(small, key=lambda batch: batch.n_bytes)[:-LEFT_UNMERGED])[0]
             rewrite(store, verified(store, bundle))
     finally:
         claimant.release(claim)

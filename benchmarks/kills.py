@@ -1,0 +1,196 @@
+"""Kill executors at random moments, and check that the results are those of an undisturbed run.
+
+    python -m benchmarks.kills [--kills 200] [--seed 0]
+
+Two executors share a store while a reader queries it. Whenever the study is finished, its results are compared, and it
+starts afresh. Commits, merges and saves are made far more frequent than usual, so that many kills land in them.
+"""
+
+import argparse
+import multiprocessing
+import random
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+import eegframe
+from eegframe.store.store import Store
+
+SPEC = {
+    "name": "kills",
+    "datasets": {
+        "cohort": {
+            "source": "simulated",
+            "simulate": {"n_participants": 12, "n_trials": 8, "trial_length": 2, "channels": ["C3", "Cz", "C4", "O1"]},
+            "layout": "standard_1005",
+            "segments": {"length": 2},
+        }
+    },
+    "models": {"bandpower": {}, "tcn": {}},
+    "montages": {"central": {"channels": ["C3", "Cz", "C4"]}},
+    "grids": {
+        "probes": {
+            "measure": "probe",
+            "dataset": "cohort",
+            "model": "bandpower",
+            "train_montage": ["full", "central"],
+            "split_seed": "0..2",
+        },
+        "geometry": {"measure": "similarity", "dataset": "cohort", "model": "bandpower", "montage": "central"},
+        "networks": {
+            "measure": "train",
+            "dataset": "cohort",
+            "model": "tcn",
+            "seed": "0..1",
+            "training": {"max_batches": 12, "batch_size": 4, "evaluate_every": 3},
+        },
+    },
+}
+
+RESULTS = [
+    "SELECT cell_id, level, metric, value FROM scores ORDER BY ALL",
+    "SELECT cell_id, segment_id, predicted, probabilities[1] FROM predictions ORDER BY ALL",
+    "SELECT cell_id, segment_id, label, slot, metric, value FROM similarities ORDER BY ALL",
+    "SELECT cell_id, batch, train_loss, validation_loss FROM training ORDER BY ALL",
+]
+
+# A cell that is done must have all its rows, once, and any other cell none.
+ROWS_PER_CELL = """
+    SELECT cell_id, status = 'done' AS done, count(row.cell_id) AS n_rows
+    FROM cells LEFT JOIN (
+        SELECT cell_id FROM scores UNION ALL SELECT cell_id FROM predictions UNION ALL SELECT cell_id FROM similarities
+    ) AS row USING (cell_id)
+    GROUP BY ALL
+"""
+
+# Executors are forked from a process that has imported these, so that the time goes to work and not to imports.
+IMPORTED = [
+    "polars.testing",
+    "eegframe.executor.execute",
+    "eegframe.executor.local",
+    *(f"eegframe.executor.stages.{stage}" for stage in ("preparing", "embedding", "probing", "training", "comparing")),
+    "eegframe.datasets.simulation",
+    "pandas",
+    "scipy.signal",
+]
+
+
+@dataclass
+class Tally:
+    kills: int = 0
+    studies: int = 0
+    queries: int = 0
+
+
+def results(store: Path) -> list[pl.DataFrame]:
+    snapshot = Store(store).snapshot()
+    return [snapshot.sql(query) for query in RESULTS]
+
+
+def executor(store: Path) -> None:
+    import torch
+
+    from eegframe.executor import worker
+    from eegframe.executor.stages import training
+    from eegframe.store import merging
+
+    torch.set_num_threads(1)
+    worker.COMMIT_INTERVAL, training.SAVE_EVERY = 0.01, 0.0
+    merging.MOST_SMALL_BATCHES, merging.LEFT_UNMERGED, merging.RETIREMENT_SECONDS = 5, 1, 0.5
+    summary = eegframe.execute(store, device="cpu", workers=1, progress=False)
+    sys.exit(None if summary.ok else str(summary))
+
+
+def start(function: Callable[..., None], *arguments: object) -> BaseProcess:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(IMPORTED)
+    process = context.Process(target=function, args=arguments, daemon=True)
+    process.start()
+    return process
+
+
+def read_until(stop: threading.Event, store: Path, n_rows: dict[str, int]) -> int:
+    """Query the store over and over, and return how often."""
+    n_queries = 0
+    while not stop.wait(0.1):
+        for cell, done, found in eegframe.sql(ROWS_PER_CELL, store).iter_rows():
+            assert found == (n_rows[cell] if done else 0), f"cell {cell} (done: {done}) has {found} of {n_rows[cell]}"
+        n_queries += 1
+    return n_queries
+
+
+def disturb(store: Path, most_kills: int, longest_pause: float, rng: random.Random) -> int:
+    """Keep two executors at work, killing one now and then, until one has finished. Return the number of kills."""
+    processes, kills = [start(executor, store), start(executor, store)], 0
+    try:
+        while kills < most_kills:
+            time.sleep(rng.uniform(0, longest_pause))
+            if not all(process.is_alive() for process in processes):
+                break
+            victim = processes.pop(rng.randrange(2))
+            victim.kill()
+            victim.join()
+            kills += victim.exitcode != 0
+            processes.append(start(executor, store))
+        for process in processes:
+            process.join()
+            assert process.exitcode == 0, f"an executor ended with status {process.exitcode}"
+    finally:
+        for process in processes:
+            process.kill()
+    return kills
+
+
+def survive(folder: Path, n_kills: int, seed: int) -> Tally:
+    """Raise AssertionError unless every query and every finished study agree with an undisturbed run."""
+    planned, clean, rng, tally = folder / "planned", folder / "clean", random.Random(seed), Tally()
+    eegframe.plan(SPEC, planned, progress=False)
+    process = start(executor, shutil.copytree(planned, clean))
+    started = time.monotonic()
+    process.join()
+    assert process.exitcode == 0
+    longest_pause = (time.monotonic() - started) / 3
+    expected = results(clean)
+    n_rows = dict(eegframe.sql(ROWS_PER_CELL, clean).select(pl.col("cell_id", "n_rows")).iter_rows())
+    while tally.kills < n_kills:
+        store, stop = shutil.copytree(planned, folder / f"disturbed{tally.studies}"), threading.Event()
+        with ThreadPoolExecutor(1) as pool:
+            reader = pool.submit(read_until, stop, store, n_rows)
+            try:
+                tally.kills += disturb(store, n_kills - tally.kills, longest_pause, rng)
+            finally:
+                stop.set()
+            tally.queries += reader.result()
+        eegframe.clean(store).apply()
+        assert eegframe.execute(store, progress=False).ran == 0
+        for found, frame in zip(results(store), expected, strict=True):
+            assert_frame_equal(found, frame, rel_tol=1e-6, abs_tol=1e-6)
+        tally.studies += 1
+    return tally
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments, started = parser.parse_args(), time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        tally = survive(Path(folder), arguments.kills, arguments.seed)
+    print(
+        f"{tally.kills} kills over {tally.studies} runs of the study, beside {tally.queries} queries, in "
+        f"{time.monotonic() - started:.0f} s: no partial or doubled row, and every run had the undisturbed results."
+    )
+
+
+if __name__ == "__main__":
+    main()

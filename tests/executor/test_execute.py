@@ -1,0 +1,142 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import eegframe
+from eegframe.errors import InputError
+from eegframe.executor import progress, schedule
+from tests.support.executors import PROBES, assert_same_results, statuses
+
+
+def done(store, condition="true"):
+    return set(eegframe.sql(f"SELECT task_id FROM tasks WHERE status = 'done' AND {condition}", store)["task_id"])
+
+
+def test_each_task_runs_once_after_its_parents_and_probes_run_together(store, batches_run):
+    summary = eegframe.execute(store, progress=False)
+    parents = dict(eegframe.sql("SELECT task_id, depends_on FROM tasks", store).iter_rows())
+    seen = set()
+    for _, batch in batches_run:
+        assert seen.isdisjoint(batch)
+        assert all(seen.issuperset(parents[task]) for task in batch)
+        seen.update(batch)
+    assert seen == set(parents)
+    assert (summary.ran, summary.cached, summary.ok) == (len(parents), 0, True)
+    assert [len(batch) for runner, batch in batches_run if runner == "probe"] == [3, 3]
+
+
+def test_with_nothing_to_do_nothing_imports_torch(finished):
+    script = (
+        "import sys, eegframe; store = sys.argv[1]; summary = eegframe.execute(store);"
+        "assert eegframe.status(store).ok and len(eegframe.sql('FROM scores', store)) and eegframe.clean(store);"
+        "print(summary.ran, 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, finished], text=True).split() == ["0", "False"]
+
+
+def test_each_result_records_what_produced_it(undisturbed):
+    found = eegframe.sql("SELECT DISTINCT device[:3], threads, seconds > 0 FROM tasks", undisturbed).rows()
+    assert found == [("cud" if torch.cuda.is_available() else "cpu", 1, True)]
+    versions = eegframe.sql("SELECT task_id, version FROM versions WHERE package = 'torch'", undisturbed)
+    assert set(versions["task_id"]) == done(undisturbed)
+    assert {version.partition("+")[0] for version in versions["version"]} == {torch.__version__.partition("+")[0]}
+
+
+def test_where_runs_the_matching_tasks_and_their_parents_only(store):
+    eegframe.execute(
+        store, where="stage = 'score' AND train_montage = 'central' AND split_seed = 1 -- why", progress=False
+    )
+    finished = {stage: count for (stage, status), count in statuses(store).items() if status == "done"}
+    assert finished == {"prepare": 12, "embed": 12, "fit": 1, "score": 1}
+    assert eegframe.sql("SELECT DISTINCT train_montage, split_seed FROM scores", store).rows() == [("central", 1)]
+
+
+def test_where_finds_a_shared_task_by_its_second_name(tmp_path):
+    grid = PROBES["grids"]["probes"]
+    eegframe.plan(PROBES | {"grids": {"a": grid, "b": grid}}, tmp_path, progress=False)
+    for name in "ab":
+        eegframe.execute(tmp_path, where=f"grid = '{name}' AND stage = 'score'", progress=False)
+        assert len(done(tmp_path, "stage = 'score'")) == 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"where": "modle = 'tcn'"}, "modle"),
+        ({"where": "model = 'nope'"}, "No task matches"),
+        ({"shard": (4, 3)}, "4/3"),
+        ({"shard": (0, 0)}, "0/0"),
+        ({"workers": 0}, "--workers"),
+        ({"device": "gpu"}, "'gpu'"),
+        ({"study": "kils"}, "Did you mean 'kills'"),
+        ({"slurm": {"partition": "a"}}, "go in `sbatch`"),
+        ({"slurm": {"sbatch": ["comment=a\nrm x"]}}, "Cannot pass"),
+        ({"slurm": {"sbatch": ["--array=1-3"]}}, "itself"),
+        ({"slurm": {"max_jobs": 0}}, "above 0"),
+    ],
+)
+def test_bad_options_are_explained_and_run_nothing(store, options, message):
+    with pytest.raises(InputError, match=message):
+        eegframe.execute(store, **options)
+    assert not done(store)
+
+
+@pytest.mark.parametrize("numbers", [(2, 0, 1), (1, 2, 3)])
+def test_shards_in_any_order_and_numbering_make_the_whole(store, undisturbed, numbers):
+    scored = []
+    for number in numbers:
+        assert eegframe.execute(store, shard=(number, 3), progress=False).ok
+        scored.append(len(done(store, "stage = 'score'")))
+    assert 0 < scored[0] < scored[1] < scored[2]
+    assert_same_results(store, undisturbed)
+
+
+def test_two_studies_share_their_tasks(store, batches_run):
+    eegframe.plan(PROBES | {"name": "a/b's"}, store, progress=False)
+    first = eegframe.execute(store, study="a/b's", progress=False)
+    assert eegframe.sql("SELECT DISTINCT grid FROM scores WHERE study = 'kills'", store).rows() == [("probes",)]
+    assert eegframe.execute(store, progress=False).cached == first.ran
+    assert sum(len(batch) for _, batch in batches_run) == len(done(store))
+
+
+def test_scores_come_as_their_fits_end(store, batches_run, monkeypatch):
+    monkeypatch.setattr(schedule, "SCORING_INTERVAL", 0)
+    eegframe.execute(store, where="model = 'tcn'", device="cpu", progress=False)
+    later = [runner[:5] for runner, _ in batches_run if runner != "prepare"]
+    assert later == ["train", "score", "train", "score"]
+
+
+def test_progress_goes_to_stderr_with_the_time_left(store, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    summary = eegframe.execute(store, where="stage = 'prepare'")
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert f"1 of {summary.ran} tasks" in err
+    assert " left" in err
+
+
+def test_workers_start_from_a_script_without_a_main_guard(store, undisturbed, tmp_path):
+    script = tmp_path / "script.py"
+    # This process holds its first batch until the other worker has done some of the rest.
+    script.write_text(
+        "import sys, eegframe\n"
+        "from eegframe.executor.stages import runners\n"
+        "from tests.support.executors import wait_until\n"
+        "print('started')\n"
+        "def patient(*batch, run_batch=runners.run_batch):\n"
+        "    wait_until(lambda: eegframe.status(sys.argv[1]).count('done'))\n"
+        "    runners.run_batch = run_batch\n"
+        "    return run_batch(*batch)\n"
+        "runners.run_batch = patient\n"
+        "print(eegframe.execute(sys.argv[1], workers=2).ok)\n"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, script, store], text=True, env=environment)
+    assert printed.split() == ["started", "True"]
+    receipts = "SELECT count(DISTINCT attempt), count(*) - count(DISTINCT task_id) FROM stored.part('receipts')"
+    assert eegframe.sql(receipts, store).row(0) == (2, 0)
+    assert not list((store / "workers").iterdir())
+    assert_same_results(store, undisturbed)

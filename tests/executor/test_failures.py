@@ -1,0 +1,205 @@
+import errno
+import os
+import signal
+import time
+
+import mne
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+
+import eegframe
+from benchmarks.kills import survive
+from eegframe.cli import main
+from eegframe.errors import InputError
+from eegframe.executor.batch import Outcome
+from eegframe.executor.stages import runners, training
+from eegframe.store import claims
+from tests.support.executors import assert_same_results, stall_after_saves, stall_in, statuses
+
+
+def command(*arguments, store):
+    return CliRunner().invoke(main, [*arguments, "--store", str(store)])
+
+
+def sabotage(patch, runner, replacement):
+    run_batch = runners.run_batch
+
+    def dispatch(name, tasks, context):
+        return (
+            replacement(run_batch(name, tasks, context), tasks) if name == runner else run_batch(name, tasks, context)
+        )
+
+    patch.setattr(runners, "run_batch", dispatch)
+
+
+def raise_after_one(outcomes, tasks):
+    yield next(outcomes)
+    raise ZeroDivisionError("planted")
+
+
+def fall_silent(outcomes, tasks):
+    yield next(outcomes)
+
+
+def give_bad_rows(outcomes, tasks):
+    yield next(outcomes)
+    yield from (Outcome(outcome.task_id, {"fits": {"chosen_c": ["planted"]}}) for outcome in outcomes)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [(raise_after_one, "planted"), (fall_silent, "no outcome"), (give_bad_rows, "planted")]
+)
+def test_a_failure_blocks_only_its_dependants_and_is_tried_again(store, undisturbed, fault, reason):
+    with pytest.MonkeyPatch.context() as patch:
+        sabotage(patch, "probe", fault)
+        executed = command("execute", store=store)
+    assert executed.exit_code == 1
+    assert "4 failed, 4 blocked" in executed.stdout
+    unfinished = {key: count for key, count in statuses(store).items() if key[1] != "done"}
+    assert unfinished == {("fit", "failed"): 4, ("score", "blocked"): 4}
+    shown = command("status", store=store)
+    assert shown.exit_code == 1
+    assert reason in shown.stdout
+    assert reason in eegframe.status(store).failures[0].log.read_text()
+
+    summary = eegframe.execute(store, progress=False)
+    assert (summary.ran, summary.ok) == (8, True)
+    assert command("status", store=store).exit_code == 0
+    assert_same_results(store, undisturbed)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_worker_killed_in_a_shared_parent_leaves_blocked_dependants_and_is_replaced(
+    store, undisturbed, stalled, number
+):
+    process = stalled(stall_in, "embed")
+    assert statuses(store)["embed", "running"] > 0
+    with pytest.raises(InputError, match="at work"):
+        eegframe.clean(store)
+    os.kill(process.pid, number)
+    process.join()
+    found = statuses(store)
+    assert found["prepare", "done"] == 24
+    assert found["embed", "failed"] > 0
+    assert found["score", "blocked"] == 6
+    shown = command("status", store=store)
+    assert shown.exit_code == 1
+    assert "killed or stopped" in shown.stdout
+
+    assert eegframe.execute(store, progress=False).cached == 24
+    assert_same_results(store, undisturbed)
+
+
+def test_ctrl_c_stops_and_keeps_what_is_finished(store, stalled):
+    process = stalled(stall_in, "train_stack")
+    os.kill(process.pid, signal.SIGINT)
+    process.join(60)
+    assert process.exitcode == 130
+    found = statuses(store)
+    assert {status for _, status in found} == {"done", "pending"}
+    assert (found["fit", "done"], found["fit", "pending"]) == (6, 2)
+    assert not list((store / "staging").iterdir())
+
+
+def test_work_is_left_to_a_worker_on_another_host_until_it_falls_silent(
+    store, undisturbed, stalled, batches_run, monkeypatch
+):
+    process = stalled(stall_in, "prepare")
+    held = set(eegframe.sql("SELECT task_id FROM tasks WHERE status = 'running'", store)["task_id"])
+    process.kill()
+    process.join()
+    monkeypatch.setattr(claims.socket, "gethostname", lambda: "elsewhere")
+    (heartbeat,) = (store / "workers").iterdir()
+    heartbeat.touch()
+    sleep, run_before_waiting = time.sleep, set()
+
+    def grow_old(seconds):
+        if seconds and not run_before_waiting:
+            run_before_waiting.update(task for _, batch in batches_run for task in batch)
+            os.utime(heartbeat, (0, time.time() - claims.SILENCE_LIMIT - 1))
+        sleep(seconds)
+
+    monkeypatch.setattr(time, "sleep", grow_old)
+    assert eegframe.execute(store, progress=False).ok
+    assert len(run_before_waiting) == 24 - len(held) + 22  # all else that does not need that recording
+    assert run_before_waiting.isdisjoint(held)
+    assert_same_results(store, undisturbed)
+
+
+def test_a_killed_training_resumes_from_its_state_with_the_same_result(store, undisturbed, stalled, monkeypatch):
+    process = stalled(stall_after_saves, 2)
+    process.kill()
+    process.join()
+    train, resumed = training.train, []
+
+    def watching(build, signal, jobs, **options):
+        resumed.extend(job.resume is not None for job in jobs)
+        return train(build, signal, jobs, **options)
+
+    monkeypatch.setattr(training, "train", watching)
+    assert eegframe.execute(store, progress=False).ok
+    assert resumed == [True, False]
+    history = "SELECT seed, batch, train_loss, validation_loss FROM training ORDER BY ALL"
+    assert eegframe.sql(history, store).equals(eegframe.sql(history, undisturbed))
+    assert not list((store / "states").iterdir())
+
+
+def test_two_executors_killed_at_random_beside_a_reader_end_with_the_clean_results(tmp_path):
+    assert survive(tmp_path, n_kills=8, seed=0).kills == 8
+
+
+def no_space(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("full_during", ["task", "commit"])
+def test_a_full_disk_is_explained_and_harms_nothing(store, undisturbed, full_during):
+    before = eegframe.execute(store, where="stage = 'embed'", progress=False)
+    with pytest.MonkeyPatch.context() as patch:
+        if full_during == "task":
+            sabotage(patch, "probe", no_space)
+        else:
+            patch.setattr(pq, "write_table", no_space)
+        with pytest.raises(InputError, match="is full"):
+            eegframe.execute(store, progress=False)
+    assert eegframe.status(store).ok
+    assert eegframe.execute(store, progress=False).cached >= before.ran
+    assert_same_results(store, undisturbed)
+
+
+def test_a_recording_changed_since_the_plan_fails_alone_until_planned_again(tmp_path):
+    data, store, rng = tmp_path / "data", tmp_path / "store", np.random.default_rng(0)
+    data.mkdir()
+
+    def record(name):
+        info = mne.create_info(["C3", "Cz", "C4"], 100, "eeg")
+        raw = mne.io.RawArray(2e-5 * rng.standard_normal((3, 800)), info, verbose="error")
+        raw.save(data / f"{name}_raw.fif", overwrite=True, verbose="error")
+
+    for participant in range(4):
+        record(f"p{participant}_rest")
+        record(f"p{participant}_task")
+    dataset = {
+        "source": "files",
+        "root": str(data),
+        "pattern": "{participant}_{state}_raw.fif",
+        "layout": "standard_1005",
+        "labels": {"field": "state"},
+        "segments": {"length": 2},
+    }
+    grid = {"measure": "probe", "dataset": "d", "model": "bandpower"}
+    spec = {"name": "s", "datasets": {"d": dataset}, "models": {"bandpower": {}}, "grids": {"g": grid}}
+    eegframe.plan(spec, store, progress=False)
+    record("p1_task")
+    files = {path: path.stat().st_mtime_ns for path in data.iterdir()}
+
+    summary = eegframe.execute(store, progress=False)
+    assert (summary.failed, summary.ok) == (1, False)
+    assert "p1_task_raw.fif" in summary.failures[0].reason
+    assert "plan" in summary.failures[0].reason
+    assert statuses(store)["embed", "done"] == 7
+    eegframe.plan(spec, store, progress=False)
+    assert eegframe.execute(store, progress=False).ok
+    assert files == {path: path.stat().st_mtime_ns for path in data.iterdir()}
