@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -71,7 +72,7 @@ class Cohort:
         lines = [
             f"{_people(self.segments)}, {_counted(len(self.recordings), 'recording')}, "
             f"{_counted(len(self.cap), 'channel')} at {' and '.join(f'{rate:g}' for rate in rates)} Hz",
-            f"{len(self.segments):,} segments ({listing(f'{labels[name]:,} {name}' for name in self.classes)}), "
+            f"{len(self.segments):,} segments ({listing(f'{name}: {labels[name]:,}' for name in self.classes)}), "
             f"{_each(self.segments)}",
         ]
         sessions = {item.name: item.fields["session"] for item in self.recordings if "session" in item.fields}
@@ -203,7 +204,7 @@ def _segment_ids(recordings: dict[Entry, Recording], windows: dict[Entry, Window
 
 def _recording_table(entries: list[Entry]) -> pl.DataFrame:
     plain = ("participant", "sfreq", "n_channels", "duration", "reason")
-    columns = {name: [getattr(entry, name) for entry in entries] for name in plain} | {
+    columns: dict[str, Any] = {name: [getattr(entry, name) for entry in entries] for name in plain} | {
         "recording": [entry.name for entry in entries],
         "included": [entry.reason is None for entry in entries],
         "fields": [{key: value for key, value in entry.fields.items() if key != "participant"} for entry in entries],

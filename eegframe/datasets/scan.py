@@ -159,8 +159,8 @@ def _trace(contents: Contents, place: int) -> Trace:
     if np.isfinite(values).all():
         second = min(max(round(contents.sfreq), 2), len(values))
         spreads = values[: len(values) // second * second].reshape(-1, second).std(axis=1)
-        runs = np.flatnonzero(np.diff(values[1:] == values[:-1], prepend=False, append=False)).reshape(-1, 2)
-        runs = runs[runs[:, 1] - runs[:, 0] >= FLAT_SECONDS * contents.sfreq] + [0, 1]
+        edges = np.flatnonzero(np.diff(values[1:] == values[:-1], prepend=False, append=False)).reshape(-1, 2)
+        runs = edges[edges[:, 1] - edges[:, 0] >= FLAT_SECONDS * contents.sfreq] + np.array([0, 1])
         if np.ptp(values) == 0 or np.sum(runs[:, 1] - runs[:, 0]) > 0.9 * len(values):
             fault = "flat"
         else:

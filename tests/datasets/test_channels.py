@@ -142,7 +142,7 @@ def test_digitised_positions_serve_where_no_template_fits(root):
     places = {"north": [0, 0.09, 0.04], "top": [0, 0, 0.13], "west": [-0.08, 0, 0.04], "east": [0.08, 0, 0.04]}
     raw = make_raw(noise(0, 4), places)
     save(raw, root / "a.fif")
-    with pytest.raises(InputError, match="no template fits.*north.*`layout`"):
+    with pytest.raises(InputError, match=r"no template fits.*north.*`layout`"):
         load(root)
     save(raw.set_montage(mne.channels.make_dig_montage(places, coord_frame="head")), root / "a.fif")
     cap = load(root).cap

@@ -11,6 +11,7 @@ from eegframe.bundled import SPECS
 from eegframe.datasets.cohort import load_cohort
 from eegframe.datasets.events import read_events
 from eegframe.datasets.windows import tile
+from eegframe.errors import InputError
 from eegframe.spec.datasets import Segments
 from eegframe.spec.loading import load_spec
 from tests.support import publishers

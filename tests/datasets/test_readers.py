@@ -108,6 +108,9 @@ def test_wfdb_with_its_own_annotations(root):
     assert signals(cohort)["a.hea"] == pytest.approx(noise(0, 2), abs=0.01)
     assert windows(cohort) == [(1, "W"), (6, "N2")]
     assert audit(cohort, "channel") == {"Sat": "its type is a sensor in %"}
+    os.truncate(root / "a.dat", 600)
+    with pytest.raises(InputError, match=r"a\.hea cannot be read"):
+        load(root, "{participant}.hea", labels={"events": ["W", "N2"], "file": "{participant}.st"})
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.mat"])
@@ -122,7 +125,7 @@ def test_a_bare_continuous_array(root, name, transposed):
     savers[name](root / name)
     with pytest.raises(InputError, match="`arrays"):
         load(root)
-    with pytest.raises(InputError, match="shape .* with 7 channels"):
+    with pytest.raises(InputError, match=r"shape .* with 7 channels"):
         load(root, arrays={"sfreq": 100, "channels": CHANNELS[1:]}, unit="mV")
     assert signals(load(root, arrays={"sfreq": 100, "channels": CHANNELS}, unit="mV"))[name] == pytest.approx(noise(0))
 
@@ -186,6 +189,17 @@ def test_identity_follows_every_file_of_a_recording_and_not_its_place(root, tmp_
     assert loaded(root).recordings[0].content_id != first.recordings[0].content_id
     with pytest.raises(InputError, match=r"a\.vhdr has changed since the plan"):
         read_signal(first.recordings[0].recipe)
+
+
+def test_an_eeglab_signal_file_is_watched_and_checked(root):
+    content = scipy.io.loadmat(write(root / "a.set", noise(0)))
+    scipy.io.savemat(root / "a.set", {key: content[key] for key in content if key[0] != "_"} | {"data": "a.fdt"})
+    for seed in (0, 1):
+        noise(seed).T.astype("<f4").tofile(root / "a.fdt")
+        assert signals(load(root, "{participant}.set"))["a.set"] == pytest.approx(noise(seed), abs=1e-3)
+    os.truncate(root / "a.fdt", 3200)
+    with pytest.raises(InputError, match=r"a\.set cannot be read"):
+        load(root, "{participant}.set")
 
 
 def test_file_hashes_are_remembered_until_the_file_changes(tmp_path, monkeypatch):

@@ -46,7 +46,7 @@ def test_two_labels_for_one_window_are_refused(root, events):
 
 def test_a_misspelt_event_is_refused(root):
     write(root / "a.edf", noise(0), events=[(1, 0, "left"), (5, 0, "right")])
-    with pytest.raises(InputError, match="'rigth'. Did you mean 'right'"):
+    with pytest.raises(InputError, match=r"'rigth'\. Did you mean 'right'"):
         load(root, labels={"events": ["left", "rigth"]})
 
 
@@ -163,5 +163,5 @@ def test_thousands_of_long_windows_are_counted_without_being_held(root, tmp_path
 
 def test_an_absurd_stride_is_refused_before_any_array_is_made(root):
     write(root / "a.fif", noise(0))
-    with pytest.raises(InputError, match="segments.stride"):
+    with pytest.raises(InputError, match=r"segments\.stride"):
         load(root, segments={"length": 4, "stride": 1e-12})
