@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import count
 
 import numpy as np
+
+from eegframe.datasets.kernels import band_kernel, notch_edges, notch_kernel
 
 # Room on each side for a 0.1 Hz high-pass and a notch. It is the same for all the usual bands, so that they share one
 # FFT, and it never depends on which other bands are asked for, so that sharing changes no result.
@@ -26,7 +29,7 @@ class Preprocessing:
         """Leave out what lies at or above a recording's Nyquist frequency, with a note for each part."""
         nyquist = recording_sfreq / 2
         highpass, lowpass = (edge if edge and edge < nyquist else None for edge in (self.highpass, self.lowpass))
-        notch = tuple(freq for freq in self.notch if freq + _notch_reach(freq) < nyquist)
+        notch = tuple(freq for freq in self.notch if notch_edges(freq)[1] < nyquist)
         dropped = [f"{freq:g} Hz notch" for freq in self.notch if freq not in notch]
         dropped += [f"{self.highpass:g} Hz high-pass"] if self.highpass and not highpass else []
         dropped += [f"{self.lowpass:g} Hz low-pass"] if self.lowpass and not lowpass else []
@@ -44,8 +47,6 @@ class Stretch:
 
     def render(self, preprocessing: Preprocessing, n_times: int) -> np.ndarray:
         """The first `n_times` samples at the new rate, (n_channels, n_times) float32. Sample 0 stays at time 0."""
-        from scipy import fft
-
         preprocessing = preprocessing.at(self.sfreq)[0]
         if preprocessing == Preprocessing(self.sfreq):
             return self.microvolts[:, :n_times].astype(np.float32, copy=False)
@@ -61,7 +62,7 @@ class Stretch:
         for rows in _blocks(len(rendered), max(n_fft, n_out)):
             product = np.zeros((rows.stop - rows.start, n_out // 2 + 1), np.complex64)
             np.multiply(self._spectrum[rows, : len(gain)], gain, out=product[:, : len(gain)])
-            rendered[rows] = fft.irfft(product, n_out, overwrite_x=True)[:, :n_times]
+            rendered[rows] = np.fft.irfft(product, n_out, norm="forward")[:, :n_times]
         if preprocessing.highpass is None:
             rendered += self._offset
         return rendered
@@ -72,8 +73,6 @@ class Stretch:
 
     def _transform(self, pad: int, n_fft: int) -> None:
         """Extend both ends by odd reflection, as MNE does. The FFT is circular, so the left pad goes last."""
-        from scipy import fft
-
         n_channels, n_in = self.microvolts.shape
         reach = min(pad + self._fade, n_in - 1)
         # Beyond the filters' reach the pads fade out, or the step where they meet would ring through the resampling.
@@ -86,56 +85,43 @@ class Stretch:
             signal = np.subtract(self.microvolts[rows], self._offset[rows], out=padded[:, :n_in], casting="same_kind")
             padded[:, n_in : n_in + reach] = (2 * signal[:, -1:] - signal[:, ::-1][:, 1 : reach + 1]) * fade
             padded[:, n_fft - reach :] = ((2 * signal[:, :1] - signal[:, 1 : reach + 1]) * fade)[:, ::-1]
-            self._spectrum[rows] = fft.rfft(padded, overwrite_x=True)
+            np.fft.rfft(padded, norm="forward", out=self._spectrum[rows])
         self._padding = pad, n_fft
 
 
 def _blocks(n_channels: int, n_fft: int) -> list[slice]:
-    # SciPy transforms four channels at a time in one vector register.
+    # NumPy transforms four channels at a time in one vector register.
     size = max(4, BLOCK_SAMPLES // n_fft // 4 * 4)
     return [slice(start, min(start + size, n_channels)) for start in range(0, n_channels, size)]
 
 
 def _fft_length(at_least: int, sfreq: float, new_sfreq: float) -> int:
     """A length that holds a whole number of samples at both rates, so that time is neither stretched nor shifted."""
-    from scipy import fft
-
     if float(sfreq).is_integer() and float(new_sfreq).is_integer():
-        return int(sfreq) * fft.next_fast_len(math.ceil(at_least / sfreq), real=True)
+        return int(sfreq) * _next_smooth(math.ceil(at_least / sfreq))
     lengths = np.arange(at_least, at_least + 2**15)
     resampled = lengths * (new_sfreq / sfreq)
     # The shortest that is within a thousandth of a sample, or else the closest.
     return int(lengths[np.maximum(np.abs(resampled - np.rint(resampled)), 1e-3).argmin()])
 
 
-def _notch_reach(freq: float) -> float:
-    """From a notch's centre to the end of its transition band, at MNE's defaults."""
-    return freq / 400 + 0.5
+def _next_smooth(at_least: int) -> int:
+    """The next number with no prime factor above 5, for which FFTs are fastest."""
+    return next(number for number in count(at_least) if 30**64 % number == 0)
 
 
 @lru_cache(maxsize=64)
 def _kernel(preprocessing: Preprocessing, sfreq: float) -> np.ndarray:
-    """The symmetric impulse response of MNE's `filter` followed by its `notch_filter`."""
-    from mne.filter import create_filter
-
-    kernel = np.ones(1)
-    if preprocessing.highpass or preprocessing.lowpass:
-        kernel = create_filter(None, sfreq, preprocessing.highpass, preprocessing.lowpass, verbose="error")
-    if preprocessing.notch:
-        centres = np.array(sorted(preprocessing.notch))
-        reach = np.array([_notch_reach(centre) for centre in centres])
-        stop = create_filter(None, sfreq, centres + reach, centres - reach, "auto", 0.5, 0.5, verbose="error")
-        kernel = np.convolve(kernel, stop)
-    return kernel
+    """The impulse response of the band-pass followed by the notches."""
+    notches = (notch_kernel(freq, sfreq) for freq in preprocessing.notch)
+    return reduce(np.convolve, notches, band_kernel(preprocessing.highpass, preprocessing.lowpass, sfreq))
 
 
 def _gain(preprocessing: Preprocessing, sfreq: float, pad: int, n_fft: int, n_out: int) -> np.ndarray:
     """The real gain of each frequency that both rates hold."""
-    from scipy import fft
-
     kernel = _kernel(preprocessing, sfreq)
     half = kernel[len(kernel) // 2 :][: pad + 1]
-    gain = (2 * fft.rfft(half, n_fft).real - half[0])[: min(n_fft, n_out) // 2 + 1] * (n_out / n_fft)
+    gain = (2 * np.fft.rfft(half, n_fft).real - half[0])[: min(n_fft, n_out) // 2 + 1]
     if n_out != n_fft and min(n_fft, n_out) % 2 == 0:
         gain[-1] *= 2 if n_out < n_fft else 0.5  # Nyquist's bin stands for two at the higher rate.
     return gain.astype(np.float32)

@@ -110,7 +110,7 @@ def _official(segments: pl.DataFrame, fields: Fields, field: str, split: Split, 
     parts: dict[str, int] = {}
     used = []
     for recording, value in _values(owners, fields, field, "field").items():
-        if value not in names:
+        if value is None or value not in names:
             found = f"is {value!r}, which `map` does not name" if value else "is missing"
             raise InputError(
                 f"split: {field} of {recording} {found}. Map each value to train, validation, test or unused, "

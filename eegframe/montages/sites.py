@@ -27,5 +27,5 @@ def grid_place(name: str) -> tuple[int, float] | None:
 
 def order_key(name: str, ten_five: bool) -> tuple[float, float, str]:
     """10-05 sites go row by row from the front, left to right in a row. Others follow, by number: E1, E2, E10."""
-    place = grid_place(name) if ten_five else None
-    return (*(place or (len(_ROW_OF), 0)), re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))
+    row, column = (grid_place(name) if ten_five else None) or (len(_ROW_OF), 0.0)
+    return row, column, re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)

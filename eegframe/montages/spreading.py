@@ -58,7 +58,7 @@ def _farthest(
     limits: np.ndarray | None = None,
 ) -> list[int]:
     """Start from a random roomy candidate, then keep adding the one with the most room; `limits` caps that room."""
-    room = distances[np.ix_(candidates, taken)].min(axis=1, initial=np.pi)
+    room = distances[:, taken][candidates].min(axis=1, initial=np.pi)
     if limits is not None:
         room = np.minimum(room, limits[candidates])
     chosen: list[int] = []

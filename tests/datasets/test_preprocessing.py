@@ -1,9 +1,11 @@
 import tracemalloc
+from itertools import product
 
 import mne
 import numpy as np
 import pytest
 
+from eegframe.datasets.kernels import band_kernel, notch_kernel
 from eegframe.datasets.preprocessing import Preprocessing, Signal, condition, prepare
 
 MODELS = [
@@ -34,6 +36,19 @@ def by_mne(microvolts, sfreq, preprocessing, **resampling):
 def worst(ours, theirs):
     """The largest difference, in standard deviations of the signal."""
     return abs(ours - theirs).max() / theirs.std(axis=-1).mean()
+
+
+@pytest.mark.parametrize("sfreq", [100, 125, 128, 160, 199.99, 200, 250, 256, 500, 512, 1000])
+def test_kernels_are_mnes(sfreq):
+    for band in product([None, 0.1, 0.3, 0.5, 1, 4, 8, 13], [None, 14, 30, 40, 45, 49.5, 50, 75, 99.5]):
+        if (band[1] or 0) < sfreq / 2:
+            theirs, ours = mne.filter.create_filter(None, sfreq, *band, verbose="error"), band_kernel(*band, sfreq)
+            np.testing.assert_allclose(np.pad(ours, (len(theirs) - len(ours)) // 2), theirs, atol=1e-12)
+    for freq in (freq for freq in (16.7, 50, 60) if freq + 1 < sfreq / 2):
+        ours = notch_kernel(freq, sfreq)
+        impulse = np.pad([1.0], len(ours))
+        theirs = mne.filter.notch_filter(impulse, sfreq, freq, pad="constant", verbose="error")
+        np.testing.assert_allclose(np.pad(ours, (len(theirs) - len(ours)) // 2), theirs, atol=1e-12)
 
 
 @pytest.mark.parametrize("seconds", [3, 25, 90])
