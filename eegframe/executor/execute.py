@@ -81,7 +81,9 @@ def execute(
     wanted = select(store, graph, study, where, shard)
     with writing_to(store.root):
         store.make_folders()
-        ledger = repair(store, {graph.ids[task] for task in np.flatnonzero(wanted).tolist()})
+        ledger = repair(store, set(graph.named(wanted)))
+        if len(failed := np.flatnonzero(wanted & graph.mask(ledger.failed))):  # their inputs may be the cause
+            ledger = repair(store, set(graph.named(np.unique(graph.edges(failed)[1]))), thorough=True)
         todo = wanted & ~graph.mask(ledger.done)
         cached = int(wanted.sum() - todo.sum())
         retry = frozenset(entry.attempt for entry in ledger.failed.values())
@@ -105,7 +107,7 @@ def _summarise(
     graph: Graph, todo: np.ndarray, ledger: Ledger, study: str | None, cached: int, seconds: float
 ) -> Summary:
     ledger.refresh()
-    left = [graph.ids[task] for task in np.flatnonzero(todo & ~graph.mask(ledger.done))]
+    left = graph.named(todo & ~graph.mask(ledger.done))
     causes = []
     if left:
         from eegframe.executor.status import failures

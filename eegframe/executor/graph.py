@@ -58,6 +58,10 @@ class Graph:
         mask[[self.index[task_id] for task_id in task_ids if task_id in self.index]] = True
         return mask
 
+    def named(self, tasks: np.ndarray) -> list[str]:
+        """Return the ids of tasks, given as numbers or as a mask."""
+        return self._table["task_id"].gather(np.flatnonzero(tasks) if tasks.dtype == bool else tasks).to_list()
+
     def groups(self, tasks: np.ndarray) -> list[np.ndarray]:
         """Cut ascending tasks where the group changes."""
         return np.split(tasks, np.flatnonzero(np.diff(self.group[tasks])) + 1) if len(tasks) else []

@@ -102,7 +102,7 @@ def submit(graph: Graph, todo: np.ndarray, options: SlurmOptions, template: Job)
             wckey=None,
             additional_parameters=parameters | ({"dependency": ",".join(after)} if after else {}),
         )
-        jobs = [replace(template, task_ids=[graph.ids[task] for task in tasks]) for tasks in array]
+        jobs = [replace(template, task_ids=graph.named(tasks)) for tasks in array]
         try:
             submitted += [job.job_id for job in executor.submit_array(jobs)]
         except FailedJobError as error:

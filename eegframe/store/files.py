@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import secrets
 import shutil
 import zlib
@@ -24,6 +25,10 @@ class Seal(TypedDict):
 
 def unique_name() -> str:
     return secrets.token_hex(8)
+
+
+def is_unique_name(name: str) -> bool:
+    return re.fullmatch("[0-9a-f]{16}", name) is not None
 
 
 def seal(path: Path, name: str) -> Seal:

@@ -4,7 +4,6 @@ The new batch is committed first and the old are retired after. In between, a ta
 readers keep one, so a merge may be killed at any moment.
 """
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -63,12 +62,7 @@ def merge_small_batches(store: Store, claimant: Claimant) -> None:
 
 def verified(store: Store, batches: list[Batch]) -> list[Batch]:
     """Leave out batches whose bytes have changed, so that a merge never seals damage in."""
-    checked = [open_batch(store, batch.name, thorough=True) for batch in batches]
-    for batch in checked:
-        for path in batch.damaged:
-            with suppress(FileNotFoundError):
-                os.utime(path)  # from now on the quick check reads it too
-    return [batch for batch in checked if not batch.damaged]
+    return [batch for batch in batches if not open_batch(store, batch.name, thorough=True).damaged]
 
 
 def delete_retired(store: Store, seconds: float) -> None:

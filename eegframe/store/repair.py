@@ -15,16 +15,19 @@ from eegframe.store.parts import read_part
 from eegframe.store.store import Store
 
 
-def repair(store: Store, task_ids: Container[str]) -> Ledger:
-    """Check every batch and these tasks' artifacts, name what is damaged, and return the ledger of the rest."""
+def repair(store: Store, task_ids: Container[str], *, thorough: bool = False) -> Ledger:
+    """Check every batch and these tasks' artifacts, name what is damaged, and return the ledger of the rest.
+
+    Batches are always read whole. Artifacts are large, so they are checked as `files.is_intact` says.
+    """
     damaged = []
-    for batch in open_batches(store, remember=True):
+    for batch in open_batches(store, thorough=True, remember=True):
         damaged += batch.damaged
         with suppress(FileNotFoundError):  # another executor is repairing or merging it
             if batch.damaged:
                 _set_aside(store, batch)
             else:
-                damaged += _withdraw_damaged_artifacts(store, batch, task_ids)
+                damaged += _withdraw_damaged_artifacts(store, batch, task_ids, thorough)
     if damaged:
         logging.getLogger("eegframe").warning(
             "Damaged or missing, and to be computed again: %s.", listing(dict.fromkeys(damaged), limit=5)
@@ -43,15 +46,14 @@ def _set_aside(store: Store, batch: Batch) -> None:
     batch.folder.rename(store.damaged / batch.name)
 
 
-def _withdraw_damaged_artifacts(store: Store, batch: Batch, task_ids: Container[str]) -> list[Path]:
+def _withdraw_damaged_artifacts(store: Store, batch: Batch, task_ids: Container[str], thorough: bool) -> list[Path]:
     receipts = read_part(batch, "receipts", columns=["task_id", "attempt", "artifacts"]).to_pydict()
-    damaged = {
-        path: task_id
-        for task_id, attempt, seals in zip(*receipts.values(), strict=True)
-        if task_id in task_ids
-        for sealed in seals
-        if not is_intact(path := store.artifact_path(task_id, attempt, sealed["name"]), sealed, remember=True)
-    }
+    damaged = {}
+    for task_id, attempt, seals in zip(*receipts.values(), strict=True):
+        for sealed in seals if task_id in task_ids else ():
+            path = store.artifact_path(task_id, attempt, sealed["name"])
+            if not is_intact(path, sealed, thorough=thorough, remember=True):
+                damaged[path] = task_id
     if lost := set(damaged.values()):
         rewrite(store, [batch], lambda task_id, _: task_id not in lost)
     return list(damaged)

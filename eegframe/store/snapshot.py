@@ -180,5 +180,6 @@ def _needs_summaries(query: str) -> bool:
 
 
 def _literal(path: Path) -> str:
-    """DuckDB takes every path as a pattern."""
-    return glob.escape(str(path))
+    """DuckDB takes every path as a pattern. One with a backslash matches nothing, and is then taken as it is."""
+    text = path.as_posix()
+    return text if "\\" in text else glob.escape(text)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from eegframe.errors import InputError, suggest
 from eegframe.identity import digest
-from eegframe.store.files import delete, staged, unique_name, writing_to
+from eegframe.store.files import delete, is_unique_name, staged, unique_name, writing_to
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -88,7 +88,8 @@ class Store:
         if not marker.is_file():
             # `clean` deletes what it does not know in these folders, so they must be ours from the start.
             for folder in self._folders():
-                if folder != self.staging and folder.is_dir() and any(folder.iterdir()) and not marker.is_file():
+                foreign = folder.is_dir() and not all(is_unique_name(path.name) for path in folder.iterdir())
+                if foreign and not marker.is_file():  # unless another process has made the store meanwhile
                     raise InputError(
                         f"{self.root} is not a store, and its folder {folder.name!r} is in the way of making it one. "
                         "Name a new folder with --store."

@@ -12,9 +12,11 @@ FROM read_parquet(getvariable('parts')[name], hive_partitioning = false);
 
 -- The receipts are read once and one is kept per task. Every result joins to it, so none is doubled or half seen.
 CREATE OR REPLACE TABLE stored.outcomes AS
-SELECT task_id, source, attempt, status, reason, log, seconds, device, threads, finished
-FROM stored.part('receipts')
-QUALIFY row_number() OVER (PARTITION BY task_id ORDER BY precedence, source) = 1;
+SELECT task_id, precedence, source, attempt, status, reason, log, seconds, device, threads, finished
+FROM stored.part('receipts');
+
+DELETE FROM stored.outcomes AS spare USING stored.outcomes AS kept
+WHERE kept.task_id = spare.task_id AND (kept.precedence, kept.source) < (spare.precedence, spare.source);
 
 CREATE OR REPLACE MACRO stored.result(name) AS TABLE
 FROM stored.part(name) AS part
@@ -111,30 +113,35 @@ CREATE OR REPLACE VIEW cells AS
 SELECT cell.*, progress.status, progress.reason
 FROM stored.named_cells AS cell JOIN stored.progress USING (study, task_id);
 
+-- Unless the cells are materialised first, DuckDB makes each of their joins once per result row.
 CREATE OR REPLACE VIEW scores AS
-SELECT cell.*, score.level, score.metric, score.value
-FROM stored.scored_cells AS cell JOIN stored.result('scores') AS score USING (task_id);
+WITH cell AS MATERIALIZED (SELECT cell.*, source FROM stored.scored_cells AS cell JOIN stored.outcomes USING (task_id))
+SELECT cell.* EXCLUDE (source), score.level, score.metric, score.value
+FROM cell JOIN stored.part('scores') AS score USING (task_id, source);
 
 CREATE OR REPLACE VIEW predictions AS
+WITH cell AS MATERIALIZED (SELECT cell.*, source FROM stored.scored_cells AS cell JOIN stored.outcomes USING (task_id))
 SELECT
-    cell.* EXCLUDE (participant), prediction.segment_id, segment.participant, segment.recording, segment.label,
+    cell.* EXCLUDE (participant, source), prediction.segment_id, segment.participant, segment.recording, segment.label,
     prediction.predicted, prediction.probabilities
-FROM stored.scored_cells AS cell
-JOIN stored.result('predictions') AS prediction USING (task_id)
+FROM cell
+JOIN stored.part('predictions') AS prediction USING (task_id, source)
 JOIN segments AS segment
     ON segment.study = cell.study AND segment.dataset = cell.dataset AND segment.segment_id = prediction.segment_id;
 
 CREATE OR REPLACE VIEW training AS
+WITH cell AS MATERIALIZED (FROM stored.scored_cells WHERE measure = 'train')
 SELECT cell.*, step.batch, step.train_loss, step.validation_loss
-FROM stored.scored_cells AS cell JOIN stored.result('training') AS step ON step.task_id = cell.fit_id;
+FROM cell JOIN stored.result('training') AS step ON step.task_id = cell.fit_id;
 
 CREATE OR REPLACE VIEW similarities AS
+WITH cell AS MATERIALIZED (FROM stored.named_cells WHERE measure = 'similarity')
 SELECT
     cell.study, cell.grid, cell.cell_id, cell.dataset, cell.model, cell.pooling, cell.montage, cell.montage_family,
     cell.n_channels, cell.missing, cell.architecture, cell.weights, cell.simulated, cell.seen_in_pretraining,
     cell.task_id, segment.participant, similarity.segment_id, coalesce(segment.label, similarity.label) AS label,
     similarity.slot, similarity.metric, similarity.value
-FROM stored.named_cells AS cell
+FROM cell
 JOIN stored.result('similarities') AS similarity USING (task_id)
 LEFT JOIN segments AS segment
     ON segment.study = cell.study AND segment.dataset = cell.dataset AND segment.segment_id = similarity.segment_id;

@@ -62,6 +62,16 @@ def test_damaged_embeddings_are_left_out_of_their_view_until_recomputed(finished
     assert eegframe.sql(query, finished).equals(whole)
 
 
+def test_an_input_that_rotted_unnoticed_is_recomputed_once_a_task_has_failed_on_it(store, undisturbed):
+    eegframe.execute(store, where="stage = 'prepare' AND model = 'bandpower'", progress=False)
+    status = (path := first(store, "artifacts/*/*.segments.npy")).stat()
+    path.write_bytes(bytes(status.st_size))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert not eegframe.execute(store, progress=False).ok
+    assert eegframe.execute(store, progress=False).ok
+    assert_same_results(store, undisturbed)
+
+
 def test_a_copy_that_lost_its_time_stamps_is_whole(finished):
     for path in finished.rglob("*"):
         os.utime(path, (0, 0))

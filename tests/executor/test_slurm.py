@@ -111,7 +111,7 @@ def test_a_study_on_slurm_outlives_a_requeued_and_a_cancelled_job(cluster, store
     (tmp_path / "hold").touch()
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
     options = {"sbatch": ["cpus-per-task=1", "--comment=a b"], "max_jobs": 2}
-    with pytest.raises(InputError, match="(?i)invalid partition"):
+    with pytest.raises(InputError, match="Invalid partition"):
         eegframe.execute(store, slurm={"sbatch": {"partition": "absent"}})
 
     login = (

@@ -1,0 +1,52 @@
+"""Write the small store that every later version must open: `python tests/store/released/write.py`.
+
+Run it once for each new format version, and never again after that version is released.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import eegframe
+from eegframe.store.store import FORMAT_VERSION, Store
+
+SPEC = {
+    "name": "released",
+    "datasets": {
+        "cohort": {
+            "source": "simulated",
+            "simulate": {"n_participants": 8, "n_trials": 4, "trial_length": 1.5, "channels": ["C3", "Cz", "C4"]},
+            "layout": "standard_1005",
+            "segments": {"length": 1.5},
+        }
+    },
+    "models": {"bandpower": {}, "matt": {}},
+    "montages": {"pair": {"channels": ["C3", "C4"]}},
+    "grids": {
+        "probes": {"measure": "probe", "dataset": "cohort", "model": "bandpower", "n_participants": [2, 4, 100]},
+        "geometry": {"measure": "similarity", "dataset": "cohort", "model": "bandpower", "montage": "pair"},
+        "networks": {
+            "measure": "train",
+            "dataset": "cohort",
+            "model": "matt",
+            "training": {"max_batches": 4, "batch_size": 4, "evaluate_every": 2},
+        },
+    },
+}
+VIEWS = "SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal ORDER BY ALL"
+SCORES = "SELECT grid, n_participants, level, metric, value FROM scores ORDER BY ALL"
+
+
+def write(root):
+    shutil.rmtree(root, ignore_errors=True)
+    eegframe.plan(SPEC, root)
+    assert eegframe.execute(root, device="cpu").ok
+    eegframe.clean(root).apply()
+    shutil.rmtree(root / "cache")
+    snapshot = Store(root).snapshot()
+    n_rows = {view: snapshot.rows(f"SELECT count(*) FROM {view}")[0][0] for (view,) in snapshot.rows(VIEWS)}
+    root.with_suffix(".json").write_text(json.dumps({"n_rows": n_rows, "scores": snapshot.rows(SCORES)}) + "\n")
+
+
+if __name__ == "__main__":
+    write(Path(__file__).with_name(f"v{FORMAT_VERSION}"))

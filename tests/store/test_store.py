@@ -1,0 +1,185 @@
+import errno
+import re
+import shutil
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eegframe.errors import InputError
+from eegframe.store import embeddings, merging
+from eegframe.store.batches import batch_names, open_batches
+from eegframe.store.claims import Claimant
+from eegframe.store.embeddings import EmbeddingWriter, read_vectors
+from eegframe.store.ledger import Ledger
+from eegframe.store.store import Store, sql_text
+from tests.support.stores import commit, plan_tables
+
+SCORES = "SELECT study, task_id, value FROM scores ORDER BY ALL"
+
+
+def plan(store, study, parents, **tables):
+    """Plan score tasks, given with their parents."""
+    tasks = [{"task_id": task, "stage": "score", "depends_on": list(needs)} for task, needs in parents.items()]
+    uses = [{"task_id": task, "stage": "score", "measure": "probe"} for task in parents]
+    store.write_plan(study, {"name": study}, plan_tables(tasks=tasks, uses=uses, **tables))
+
+
+def scored(value):
+    return {"scores": {"value": [value]}}
+
+
+def plain_duckdb(root):
+    connection = duckdb.connect()
+    connection.execute("SET VARIABLE store = ?", [str(root)])
+    connection.execute((root / "views.sql").read_text())
+    return connection
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path / "store", create=True)
+    plan(store, "s", dict.fromkeys("abc", ""))
+    return store
+
+
+def test_a_task_shows_its_first_success_once_whatever_else_was_committed(store):
+    commit(store, {"a": "early", "c": "first reason"})
+    commit(store, {"a": scored(1.0)})
+    commit(store, {"a": scored(2.0), "b": scored(3.0), "unplanned": scored(4.0)})
+    commit(store, {"a": "late", "c": "last reason"})
+    expected = [("s", "a", 1.0), ("s", "b", 3.0)]
+    for _ in ("as committed", "merged"):
+        assert store.snapshot().rows(SCORES) == plain_duckdb(store.root).sql(SCORES).fetchall() == expected
+        assert store.snapshot().rows("SELECT task_id, reason FROM tasks WHERE status = 'failed'") == [
+            ("c", "last reason")
+        ]
+        assert Ledger(store).rows("scores", "a")["value"].to_pylist() == [1.0]
+        merging.rewrite(store, open_batches(store))
+
+
+def test_a_failure_blocks_all_that_is_pending_below_it(store):
+    plan(store, "s", {"a": "", "b": "a", "c": "be", "d": "e", "e": "", "f": "a", "g": "f"})
+    commit(store, {"a": "planted", "f": {}})
+    found = dict(store.snapshot().rows("SELECT task_id, status FROM tasks"))
+    assert found == {"a": "failed", "b": "blocked", "c": "blocked", "f": "done"} | dict.fromkeys("deg", "pending")
+
+
+@pytest.mark.parametrize("folder", ["it's [a] st*re?", 'study=x/"é", {y}'])
+def test_any_text_names_a_study_or_a_moved_store(store, tmp_path, folder):
+    studies = sorted(["../../up", 'it\'s "q"; --', "S", "s", "脳/波" * 100])
+    for study in studies:
+        plan(store, study, {"a": ""})
+    commit(store, {"a": scored(1.0)})
+    shutil.copytree(store.root, tmp_path / "it's a store!")  # which the first name matches, taken as a pattern
+    (tmp_path / folder).parent.mkdir(exist_ok=True)
+    moved = Store(store.root.rename(tmp_path / folder))
+    assert moved.studies() == studies
+    expected = [(study, "a", 1.0) for study in studies]
+    assert moved.snapshot().rows(SCORES) == plain_duckdb(moved.root).sql(SCORES).fetchall() == expected
+    assert [moved.snapshot(study).rows(SCORES)[0] for study in studies[:2]] == expected[:2]
+
+
+def test_a_backslash_in_the_path_is_just_a_character(store, tmp_path, monkeypatch):
+    commit(store, {"a": scored(1.0)})
+    monkeypatch.chdir(moved := store.root.rename(tmp_path / "back\\slash [1]"))
+    assert Store(moved).snapshot().rows(SCORES) == plain_duckdb(Path()).sql(SCORES).fetchall() == [("s", "a", 1.0)]
+
+
+def test_a_snapshot_stays_as_it_was_until_its_files_are_taken_away(store):
+    commit(store, {"a": scored(1.0)})
+    snapshot = store.snapshot()
+    commit(store, {"b": scored(2.0)})
+    merging.rewrite(store, open_batches(store))
+    assert snapshot.rows(SCORES) == [("s", "a", 1.0)]
+    merging.delete_retired(store, 0)
+    assert snapshot.rows(SCORES) == [("s", "a", 1.0), ("s", "b", 2.0)]
+    plan(store, "s", {"b": ""})
+    assert snapshot.rows(SCORES) == [("s", "b", 2.0)]
+
+
+def test_merging_keeps_the_batches_few_and_every_row(store):
+    tasks = [f"{number:03}" for number in range(2 * merging.MOST_SMALL_BATCHES)]
+    plan(store, "s", dict.fromkeys(tasks, ""))
+    claimant, ledger = Claimant(store), Ledger(store)
+    for task in tasks:
+        commit(store, {task: scored(float(task))})
+        merging.merge_small_batches(store, claimant)
+        assert len(batch_names(store)) <= merging.MOST_SMALL_BATCHES
+        ledger.refresh()
+    merging.delete_retired(store, 0)
+    assert store.snapshot().rows(SCORES) == [("s", task, float(task)) for task in tasks]
+    assert sorted(ledger.rows("scores", tasks)["value"].to_pylist()) == list(range(len(tasks)))
+
+
+def test_a_plan_that_cannot_be_written_leaves_the_last_one(store, monkeypatch):
+    write_table = pq.write_table
+
+    def fill_up(table, path, **options):
+        if path.name == "splits.parquet":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write_table(table, path, **options)
+
+    monkeypatch.setattr(pq, "write_table", fill_up)
+    with pytest.raises(InputError, match="is full"):
+        plan(store, "s", {"z": ""})
+    assert store.snapshot().rows("SELECT count(*) FROM tasks") == [(3,)]
+    assert not list(store.staging.iterdir())
+
+
+def test_fields_are_columns_of_recordings_even_if_their_names_are_taken(store):
+    fields = {"age": "9", "Age": "10", "duration": "long", 'a "b"': "c"}
+    plan(store, "s", {"a": ""}, recordings=[{"duration": 2.0, "fields": fields}])
+    plan(store, "t", {"a": ""}, recordings=[{"duration": 3.0, "fields": {}}])
+    query = 'SELECT age, field_age, duration, field_duration, "a ""b""" FROM recordings ORDER BY study'
+    assert store.snapshot().rows(query) == [("9", "10", 2.0, "long", "c"), (None, None, 3.0, None, None)]
+
+
+@pytest.mark.parametrize("query", ["SELEC 1", "FROM nothing", "SELECT 'a'::INT", "FROM 'absent.parquet'"])
+def test_a_bad_query_is_an_input_error(store, query):
+    with pytest.raises(InputError, match="The query failed"):
+        store.snapshot().sql(query)
+
+
+def test_what_is_not_a_store_of_ours_is_refused(store, tmp_path):
+    with pytest.raises(InputError, match="no store at"):
+        Store(tmp_path / "absent")
+    assert not (tmp_path / "absent").exists()
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "mine.log").touch()
+    with pytest.raises(InputError, match="'logs' is in the way"):
+        Store(tmp_path, create=True)
+    with pytest.raises(InputError, match="Cannot write"):
+        Store(tmp_path / "logs" / "mine.log", create=True)
+    (store.root / "eegframe.json").write_text('{"format": 2}')
+    for create in (False, True):
+        with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+            Store(store.root, create)
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=4), st.integers(1, 20), st.integers(0, 99))
+def test_vectors_come_back_exactly_across_row_groups(tmp_path_factory, sizes, n_features, seed):
+    rng, path = np.random.default_rng(seed), tmp_path_factory.mktemp("vectors") / "embeddings.parquet"
+    vectors = rng.standard_normal((sum(sizes), n_features), np.float32)
+    ids = np.arange(len(vectors)).astype(str)
+    with pytest.MonkeyPatch.context() as patch, EmbeddingWriter(path, "task") as writer:
+        patch.setattr(embeddings, "_ROW_GROUP_BYTES", 64)
+        for block in np.split(np.arange(len(vectors)), np.cumsum(sizes)[:-1]):
+            writer.append(ids[block].tolist(), vectors[block])
+    rows = np.flatnonzero(rng.random(len(vectors)) < 0.5)
+    np.testing.assert_array_equal(read_vectors(path), vectors)
+    np.testing.assert_array_equal(read_vectors(path, rows), vectors[rows])
+    stored = pq.read_table(path).to_pydict()
+    assert (stored["segment_id"], stored["vector"]) == (ids.tolist(), vectors.tolist())
+
+
+def test_the_manual_names_every_view_and_column(store):
+    manual = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
+    views = re.findall(r"VIEW (\w+) AS", sql_text("views"))
+    columns = store.snapshot().rows("SELECT table_name, column_name FROM duckdb_columns() WHERE schema_name = 'main'")
+    assert [view for view in views if f"`{view}`" not in manual and f"### {view}" not in manual] == []
+    assert [(view, column) for view, column in columns if view in views and f"`{column}`" not in manual] == []
