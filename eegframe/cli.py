@@ -184,7 +184,10 @@ def compare(
     first: str, second: str, store: str | None, study: str | None, form: str, output: Any, **settings: Any
 ) -> None:
     """Test paired differences between two conditions, such as model=cbramod,pooling=roi and model=bandpower."""
-    _write(api.open(store, study=study).compare(first, second, **settings), form, output)
+    from eegframe.advice.advise import narrowed
+
+    frame = api.open(store, study=study).compare(first, second, **settings)
+    _write(narrowed(frame) if form == "table" else frame, form, output)
 
 
 @main.command()
@@ -211,5 +214,5 @@ def _write(frame: Any, form: str, output: Any) -> None:
 
     if form == "parquet" and output.name == "<stdout>" and sys.stdout.isatty():
         raise InputError("Parquet is not text. Give it a file with --output.")
-    data = export(frame, form)
+    data = export(frame, form)  # before the file is opened, so that a failure leaves it alone
     output.write(data)

@@ -31,9 +31,10 @@ class Pass:
 
 def embed_recording(tasks: list[Task], context: Context) -> Iterator[Outcome]:
     setup = Setup.of(context, tasks[0].settings)
+    # Two recordings with the same signal share a batch, but not their segments' ids.
     by_rows: dict[str, list[Task]] = defaultdict(list)
     for task in tasks:
-        by_rows[str(task.settings["rows"])].append(task)
+        by_rows[str([task.settings[key] for key in ("dataset", "span", "rows")])].append(task)
     for alike in by_rows.values():
         for each in _passes(alike, context, setup.model.traits.channelwise):
             not_finite = _run_within_memory(each, setup, context)

@@ -7,7 +7,7 @@ from eegframe.executor.stages.reading import embedding_blocks, labelled_rows
 from eegframe.executor.stages.scoring import scored
 from eegframe.measures.probe import Probe, ProbeJob, apply_probes, fit_probes
 
-PROBE = "probe.npz"
+PROBE = "probe.npy"
 
 
 def fit(tasks: list[Task], context: Context) -> Iterator[Outcome]:
