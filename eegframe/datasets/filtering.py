@@ -62,7 +62,7 @@ class Stretch:
         for rows in _blocks(len(rendered), max(n_fft, n_out)):
             product = np.zeros((rows.stop - rows.start, n_out // 2 + 1), np.complex64)
             np.multiply(self._spectrum[rows, : len(gain)], gain, out=product[:, : len(gain)])
-            rendered[rows] = np.fft.irfft(product, n_out, norm="forward")[:, :n_times]
+            rendered[rows] = np.fft.irfft(product, n_out)[:, :n_times]
         if preprocessing.highpass is None:
             rendered += self._offset
         return rendered
@@ -85,6 +85,7 @@ class Stretch:
             signal = np.subtract(self.microvolts[rows], self._offset[rows], out=padded[:, :n_in], casting="same_kind")
             padded[:, n_in : n_in + reach] = (2 * signal[:, -1:] - signal[:, ::-1][:, 1 : reach + 1]) * fade
             padded[:, n_fft - reach :] = ((2 * signal[:, :1] - signal[:, 1 : reach + 1]) * fade)[:, ::-1]
+            # Only a transform that NumPy scales stays in float32; the gain undoes the scaling.
             np.fft.rfft(padded, norm="forward", out=self._spectrum[rows])
         self._padding = pad, n_fft
 
@@ -121,7 +122,7 @@ def _gain(preprocessing: Preprocessing, sfreq: float, pad: int, n_fft: int, n_ou
     """The real gain of each frequency that both rates hold."""
     kernel = _kernel(preprocessing, sfreq)
     half = kernel[len(kernel) // 2 :][: pad + 1]
-    gain = (2 * np.fft.rfft(half, n_fft).real - half[0])[: min(n_fft, n_out) // 2 + 1]
+    gain = (2 * np.fft.rfft(half, n_fft).real - half[0])[: min(n_fft, n_out) // 2 + 1] * n_out
     if n_out != n_fft and min(n_fft, n_out) % 2 == 0:
         gain[-1] *= 2 if n_out < n_fft else 0.5  # Nyquist's bin stands for two at the higher rate.
     return gain.astype(np.float32)
