@@ -4,7 +4,7 @@ An L2 penalty does not see a rotation, nor a free intercept a shift, and the bes
 training rows. So a fit on these coordinates is the fit on the features, with at most min(n_train, n_features) unknowns.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -52,20 +52,23 @@ class Components:
 
     Attributes
     ----------
-    train, validation : (n_rows, n_components)
+    train : (n_train, n_components)
         The largest component first.
-    axes : (n_train or n_features, n_components)
-        Each component as a mixture of the training rows if `in_sample_space`, else of the features.
-    origin : (n_components,)
-        The coordinates of a row of zeros, which move the intercept.
+    to_mixture
+        Turns slopes on the components (..., n_components) into a mixture (..., n_sources) of the sources: the
+        training rows if `in_sample_space`, else the features.
+    validation : (n_validation, n_sources)
+        The validation rows' products with the sources, less `means`.
+    means : (n_sources,)
+        The mean of the training rows' products with the sources.
     standardizer
         What was done to the features before all this.
     """
 
     train: Tensor
+    to_mixture: Callable[[Tensor], Tensor]
     validation: Tensor
-    axes: Tensor
-    origin: Tensor
+    means: Tensor
     in_sample_space: bool
     standardizer: Standardizer | None
 
@@ -124,9 +127,14 @@ def _held(features: Blocks, rows: np.ndarray) -> Blocks:
 def _group_in_sample_space(
     features: Blocks, group: _Group, device: str
 ) -> Iterator[tuple[int, Components | Exception]]:
-    if np.count_nonzero(group.used) <= panel_rows(features):
+    scaled = {key: job for key, job in group.jobs.items() if job.standardize}
+    if scaled and np.count_nonzero(group.used) <= panel_rows(features):
         features = _held(features, np.flatnonzero(group.used))
-    if plain := {key: job for key, job in group.jobs.items() if not job.standardize}:
+    for key, job in scaled.items():  # each one's scale comes from its own training rows, so they share no products
+        standardizer = Standardizer.of(features, job.train, device)
+        gram = gram_matrix(features, job.train, job.validation, device, standardizer)
+        yield key, _in_sample_space(gram[: len(job.train)], gram[len(job.train) :].clone(), standardizer)
+    if plain := {key: job for key, job in group.jobs.items() if key not in scaled}:
         trained, others = np.flatnonzero(group.trained), np.flatnonzero(group.used & ~group.trained)
         gram = gram_matrix(features, trained, others, device)
         place = np.empty(len(group.used), np.int64)
@@ -134,23 +142,23 @@ def _group_in_sample_space(
         for key, job in plain.items():
             train, validation = as_tensor(place[job.train], device), as_tensor(place[job.validation], device)
             yield key, _in_sample_space(gram[train[:, None], train], gram[validation[:, None], train], None)
-    for key, job in group.jobs.items():
-        if job.standardize:  # its scale comes from its own training rows, so it can share no products
-            standardizer = Standardizer.of(features, job.train, device)
-            gram = gram_matrix(features, job.train, job.validation, device, standardizer)
-            yield key, _in_sample_space(gram[: len(job.train)], gram[len(job.train) :], standardizer)
 
 
 def _in_sample_space(train: Tensor, validation: Tensor, standardizer: Standardizer | None) -> Components | Exception:
-    """From the products (n_rows, n_train) of training and of validation rows with the training rows."""
+    """From the products (n_rows, n_train) of training and of validation rows with the training rows, in place."""
     if not (train.sum() + validation.sum()).isfinite():
         return _not_finite()
     rounding = _EPSILON * train.trace()
     means = train.mean(0)
-    variances, vectors = _eigen((train - means).sub_(means[:, None]).add_(means.mean()), rounding)
-    axes = (vectors - vectors.mean(0)).div_(variances.sqrt())
-    origin = -means @ axes
-    return Components(vectors.mul_(variances.sqrt()), validation @ axes + origin, axes, origin, True, standardizer)
+    variances, vectors = _eigen(train.sub_(means).sub_(means[:, None]).add_(means.mean()), rounding)
+    coordinates = vectors.mul_(variances.sqrt())
+
+    def to_mixture(slopes: Tensor) -> Tensor:
+        # Summing to zero, a mixture of the rows is that of the centred rows.
+        mixture = (slopes / variances) @ coordinates.T
+        return mixture - mixture.mean(-1, keepdim=True)
+
+    return Components(coordinates, to_mixture, validation.sub_(means), means, True, standardizer)
 
 
 def _in_feature_space(features: Blocks, job: ProbeJob, device: str) -> Components | Exception:
@@ -163,7 +171,7 @@ def _in_feature_space(features: Blocks, job: ProbeJob, device: str) -> Component
     mean = train.mean(0)
     train, validation = train.sub_(mean), validation.sub_(mean)
     _, axes = _eigen(train.T @ train, -torch.inf)
-    return Components(train @ axes, validation @ axes, axes, -mean @ axes, False, standardizer)
+    return Components(train @ axes, lambda slopes: slopes @ axes.T, validation, mean, False, standardizer)
 
 
 def _eigen(matrix: Tensor, floor: Tensor | float) -> tuple[Tensor, Tensor]:

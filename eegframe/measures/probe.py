@@ -179,14 +179,14 @@ class _Choice:
 
 def _choose(job: ProbeJob, components: Components, coefficients: Tensor, n_classes: int) -> _Choice:
     classes = np.unique(job.train_labels)
-    decisions = components.validation @ coefficients[..., 1:].mT + coefficients[:, None, :, 0]
+    intercepts, mixtures = coefficients[..., 0], components.to_mixture(coefficients[..., 1:])
+    decisions = components.validation @ mixtures.mT + intercepts[:, None]
     by_c = _probabilities(decisions.cpu().numpy(), classes, n_classes)
     areas = np.array([auroc(job.validation_labels, probabilities) for probabilities in by_c], np.float64)
     best = int((areas >= areas.max() - 1e-12).argmax())
-    intercept, slopes = coefficients[best, :, 0], coefficients[best, :, 1:]
     return _Choice(
-        slopes @ components.axes.T,
-        intercept + slopes @ components.origin,
+        mixtures[best],
+        intercepts[best] - mixtures[best] @ components.means,
         components.in_sample_space,
         components.standardizer,
         classes,
