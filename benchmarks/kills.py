@@ -8,6 +8,7 @@ starts afresh. Commits, merges and saves are made far more frequent than usual, 
 
 import argparse
 import multiprocessing
+import os
 import random
 import shutil
 import sys
@@ -98,13 +99,11 @@ def results(store: Path) -> list[pl.DataFrame]:
 
 
 def executor(store: Path) -> None:
-    import torch
-
     from eegframe.executor import worker
     from eegframe.executor.stages import training
     from eegframe.store import merging
 
-    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"
     worker.COMMIT_INTERVAL, training.SAVE_EVERY = 0.01, 0.0
     merging.MOST_SMALL_BATCHES, merging.LEFT_UNMERGED, merging.RETIREMENT_SECONDS = 5, 1, 0.5
     summary = eegframe.execute(store, device="cpu", workers=1, progress=False)

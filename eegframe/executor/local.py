@@ -3,13 +3,13 @@
 import numpy as np
 
 from eegframe.executor.graph import Graph
-from eegframe.executor.machine import survey
+from eegframe.executor.machine import default_workers, survey
 from eegframe.executor.progress import Display
-from eegframe.executor.team import exit_on_sigterm, more_workers
+from eegframe.executor.team import Team, exit_on_sigterm
 from eegframe.executor.worker import Orders, Worker
 from eegframe.store.ledger import Ledger
 
-_SECONDS_WORTH_A_PROCESS = 3.0
+_SECONDS_WORTH_A_PROCESS = 2.0
 
 
 def run_locally(
@@ -27,10 +27,13 @@ def run_locally(
     todo = wanted & ~graph.mask(ledger.done)
     if not todo.any():
         return
+    worthwhile = min(workers or 1 + int(graph.cost[todo].sum() / _SECONDS_WORTH_A_PROCESS), int(todo.sum()))
     # From the whole plan, so that a run and its resumption share the cores out alike.
-    machine = survey(device, workers, graph.cost.sum())
-    orders = Orders(ledger.store, graph.plans, wanted, retry, machine, job_log)
-    worthwhile = workers or 1 + int(graph.cost[todo].sum() / _SECONDS_WORTH_A_PROCESS)
-    n_workers = min(machine.n_workers, worthwhile, int(todo.sum()))
-    with exit_on_sigterm(), more_workers(orders, n_workers - 1), Display(graph, todo, progress) as display:
-        Worker(orders, graph, ledger, display.update).work()
+    on_cpu = workers or default_workers(graph.cost.sum())
+    with exit_on_sigterm(), Team() as team:
+        team.grow_to(min(on_cpu, worthwhile) - 1)  # now, so that all import PyTorch at the same time
+        machine = survey(device, workers, on_cpu)
+        orders = Orders(ledger.store, graph.plans, wanted, retry, machine, job_log)
+        team.set_to_work(orders, min(machine.n_workers, worthwhile) - 1)
+        with Display(graph, todo, progress) as display:
+            Worker(orders, graph, ledger, display.update).work()

@@ -1,14 +1,17 @@
 """How this machine's cores and GPUs are shared among workers."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import psutil
+
 from eegframe.errors import InputError
 
 # One worker per core is faster than one worker with many threads, once there is enough work to pay for their start.
-SECONDS_WORTH_A_TEAM = 20.0
+_SECONDS_WORTH_A_TEAM = 4.0
 _BYTES_PER_WORKER = 3 << 30
 _MOST_DEFAULT_WORKERS = 16
 
@@ -31,21 +34,31 @@ class Machine:
         return max(1, self.n_cores // min(self.n_workers, n_batches))
 
 
-def survey(device: str, workers: int | None, cost: float) -> Machine:
-    """Settle the device and the number of workers, for plans of `cost` seconds in all."""
-    import psutil
+def count_cores() -> int:
+    """Return the physical cores, or fewer if the CPU affinity or OMP_NUM_THREADS says so."""
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(allowed, psutil.cpu_count(logical=False) or allowed, int(asked) if asked.isdigit() else allowed))
+
+
+def default_workers(cost: float) -> int:
+    """Return the number of workers on a CPU, for plans of `cost` seconds in all."""
+    fit_in_memory = max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER)
+    return min(count_cores(), fit_in_memory, _MOST_DEFAULT_WORKERS) if cost > _SECONDS_WORTH_A_TEAM else 1
+
+
+def survey(device: str, workers: int | None, workers_on_cpu: int) -> Machine:
+    """Settle the device, and with it the number of workers."""
     import torch
 
     n_gpus = 0 if device == "cpu" else torch.cuda.device_count()
     if device == "cuda" and not n_gpus:
         raise InputError("--device cuda: PyTorch sees no GPU here. Use --device cpu, or install a CUDA build of it.")
-    n_cores = torch.get_num_threads()  # follows the CPU affinity and OMP_NUM_THREADS
-    if n_gpus:
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(n_gpus)))
-        gpus = tuple(visible.split(",")[:n_gpus])
-        return Machine(n_cores, workers or n_gpus, gpus, f"cuda ({torch.cuda.get_device_name()})")
-    team = min(n_cores, _MOST_DEFAULT_WORKERS, max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER))
-    return Machine(n_cores, workers or (team if cost > SECONDS_WORTH_A_TEAM else 1), (), "cpu")
+    if not n_gpus:
+        return Machine(count_cores(), workers_on_cpu, (), "cpu")
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(n_gpus)))
+    gpus = tuple(visible.split(",")[:n_gpus])
+    return Machine(count_cores(), workers or n_gpus, gpus, f"cuda ({torch.cuda.get_device_name()})")
 
 
 @contextmanager

@@ -13,12 +13,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Self
 
 from eegframe.errors import InputError
 from eegframe.executor.graph import Graph
 from eegframe.executor.worker import Orders, Worker
-from eegframe.store.files import delete, unique_name, writing_to
+from eegframe.store.files import writing_to
 from eegframe.store.ledger import Ledger
 
 
@@ -35,53 +36,73 @@ def exit_on_sigterm() -> Iterator[None]:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-@contextmanager
-def more_workers(orders: Orders, count: int) -> Iterator[None]:
-    """Run `count` workers beside this process for as long as the block lasts."""
-    processes: list[subprocess.Popen[bytes]] = []
-    try:
-        for number in range(1, count + 1):
-            processes.append(_start(orders, number))
-        yield
-    finally:
-        for process in processes:
+class Team:
+    """Workers beside this process, for as long as the `with` block lasts."""
+
+    def __init__(self) -> None:
+        self._processes: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def grow_to(self, count: int) -> None:
+        """Start workers, which import PyTorch while they wait for orders."""
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        while len(self._processes) < count:
+            # In a group of its own it does not hear Ctrl-C, which this process passes on by closing the pipe.
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=2,
+                env=environment,
+                process_group=0,
+            )
             assert process.stdin is not None
+            self._processes.append((process, process.stdin))
+
+    def set_to_work(self, orders: Orders, count: int) -> None:
+        """Give orders to `count` workers, and send any others away."""
+        self.grow_to(count)
+        for number, (_, pipe) in enumerate(self._processes, start=1):
             with suppress(BrokenPipeError):
-                process.stdin.close()
-        for process in processes:
+                if number > count:
+                    pipe.close()
+                    continue
+                pickle.dump((orders, number), pipe)
+                pipe.flush()
+
+    def __exit__(self, *_: object) -> None:
+        for _process, pipe in self._processes:
+            with suppress(BrokenPipeError):
+                pipe.close()
+        for process, _pipe in self._processes:
             if process.wait() == -signal.SIGKILL:
                 logging.getLogger("eegframe").warning(
                     "A worker was killed and its tasks were left to the others. If memory ran out, lower --workers."
                 )
 
 
-def _start(orders: Orders, number: int) -> subprocess.Popen[bytes]:
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    if gpus := orders.machine.gpus:
-        environment["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
-    # A file, because writing large orders to the pipe would wait for the new interpreter to start.
-    path = orders.store.staging / unique_name()
-    path.write_bytes(pickle.dumps(orders))
-    # In a group of its own, it does not hear Ctrl-C, which this process passes on by closing the pipe.
-    command = [sys.executable, "-P", "-m", __name__, str(path)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, env=environment, process_group=0)
-
-
-def _serve(orders: Orders) -> None:
+def _serve() -> None:
+    received: SimpleQueue[tuple[Orders, int]] = SimpleQueue()
     workers: list[Worker] = []
 
-    def stop_with_the_parent() -> None:
-        os.read(0, 1)
+    def listen() -> None:
         try:
+            with os.fdopen(0, "rb", closefd=False) as pipe:
+                received.put(pickle.load(pipe))
+                pipe.read()
             for worker in workers:
                 worker.recorder.lock.acquire()  # for good: the other thread must claim nothing more
                 worker.recorder.close()
         finally:
             os._exit(0)
 
-    threading.Thread(target=stop_with_the_parent, daemon=True).start()
+    threading.Thread(target=listen, daemon=True).start()
     import torch  # noqa: F401  (before it claims work that would wait for this)
 
+    orders, number = received.get()
+    if gpus := orders.machine.gpus:  # CUDA reads this on first use
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
     # The parent meets a full disk too, and reports it.
     with suppress(InputError), writing_to(orders.store.root), exit_on_sigterm():
         workers.append(Worker(orders, Graph(orders.plans), Ledger(orders.store)))
@@ -90,6 +111,4 @@ def _serve(orders: Orders) -> None:
 
 
 if __name__ == "__main__":
-    pickled = Path(sys.argv[1]).read_bytes()
-    delete(Path(sys.argv[1]))
-    _serve(pickle.loads(pickled))
+    _serve()

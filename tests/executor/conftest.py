@@ -2,7 +2,6 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-import torch
 
 import eegframe
 from benchmarks.kills import start
@@ -73,9 +72,6 @@ def one_thread():
 @contextmanager
 def single_threaded():
     """Training repeats exactly only at equal threads, so give this process and those it starts one each."""
-    original = torch.get_num_threads()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "1")
-        torch.set_num_threads(1)
         yield
-    torch.set_num_threads(original)

@@ -8,6 +8,7 @@ import torch
 import eegframe
 from eegframe.errors import InputError
 from eegframe.executor import progress, schedule
+from eegframe.executor.machine import survey
 from tests.support.executors import PROBES, assert_same_results, statuses
 
 
@@ -140,3 +141,16 @@ def test_workers_start_from_a_script_without_a_main_guard(store, undisturbed, tm
     assert eegframe.sql(receipts, store).row(0) == (2, 0)
     assert not list((store / "workers").iterdir())
     assert_same_results(store, undisturbed)
+
+
+@pytest.mark.parametrize(("visible", "expected"), [(None, ("0", "1")), ("5,GPU-abc", ("5", "GPU-abc"))])
+def test_there_is_one_worker_per_visible_gpu(monkeypatch, visible, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "card")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
+    machine = survey("auto", workers=None, workers_on_cpu=7)
+    assert (machine.device, machine.n_workers, machine.gpus) == ("cuda", 2, expected)
+    assert survey("cpu", workers=None, workers_on_cpu=7).n_workers == 7
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    with pytest.raises(InputError, match="no GPU"):
+        survey("cuda", workers=None, workers_on_cpu=7)
