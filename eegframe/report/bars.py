@@ -33,7 +33,7 @@ def _bars(layout: Layout, group: str, title: str | None, member: str, colour: al
     return layers(
         placed.mark_bar().encode(y=y, color=colour, tooltip=layout.tooltips()),
         around_mean(placed, "standard_error").mark_rule(color=INK).encode(y="low:Q", y2="high:Q"),
-        reference_line("y", "chance"),
+        *layout.chance(),
         width=max(90, step * len(groups)),
         height=190,
     )
@@ -87,7 +87,7 @@ def controls(layout: Layout) -> Chart:
     colour = layout.by("control")
     placed = base().encode(y=_rows(layout, "series"), yOffset=_beside(layout, "control"), color=colour)
     return layers(
-        reference_line("x", "chance"),
+        *layout.chance("x"),
         placed.mark_rule().encode(x="low:Q", x2="high:Q"),
         placed.mark_point(filled=True, size=55, opacity=1).encode(
             x=_across("mean", SCORE), shape=layout.shape("control"), tooltip=layout.tooltips()

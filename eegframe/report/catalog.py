@@ -27,12 +27,10 @@ def _similarity(name: str, title: str, caption: str, draw: Drawing, *details: st
     )
 
 
-def _paired(name: str, title: str, caption: str, baseline: str, contrasted: str) -> Figure:
-    draw = heatmaps.paired(baseline, contrasted)
-    details = (*_SCORE, "baseline_grid", "reason")
-    return Figure(
-        name, title, f"{caption} {_PAIRS}", draw, ("side", *_SIZES, "status"), details, annotate=heatmaps.label_fully
-    )
+def _paired(name: str, title: str, caption: str, baseline: str, contrasted: str, *named: str) -> Figure:
+    shows, details = ("side", *_SIZES, "status"), (*_SCORE, "baseline_grid", "reason", *named)
+    annotate = heatmaps.label_sides(baseline, contrasted)
+    return Figure(name, title, f"{caption} {_PAIRS}", heatmaps.paired, shows, details, annotate=annotate)
 
 
 _FIGURES = (
@@ -160,9 +158,10 @@ _FIGURES = (
         "Score against participants",
         f"One panel for each number m of segments per participant. {_CHANCE}",
         curves.scaling_curve,
-        (*_SERIES, *_SIZES),
-        (*_SCORE, "chance", *_TRAINED_ON),
+        (*_SERIES, *_SIZES, "n_train_participants"),
+        (*_SCORE, "chance", "n_train_segments"),
         varies=("n_participants",),
+        annotate=curves.drop_distant_chance,
     ),
     Figure(
         "scaling_heatmap",
@@ -179,8 +178,8 @@ _FIGURES = (
         "Points are measured, with intervals over test participants and seeds. Lines are the fit behind the advice, "
         "in which the error falls as 1/√n and 1/√(n·m). Judge it by its back-test.",
         curves.scaling_fit,
-        (*_SERIES, *_SIZES),
-        ("fitted", "measured", *_INTERVAL, "n", "m"),
+        (*_SERIES, *_SIZES, "n"),
+        ("fitted", "measured", *_INTERVAL, "m"),
     ),
     Figure(
         "scaling_backtest",
@@ -231,6 +230,8 @@ _FIGURES = (
         "One architecture under two rates or filters; the difference is the second minus the first.",
         "{baseline_model}",
         "{model}",
+        "baseline_model",
+        "model",
     ),
     Figure(
         "training_curves",

@@ -24,6 +24,15 @@ _SMALL = {"width": 220, "height": 170}
 _CURVE = ("series", "family", "mode", "missing")
 
 
+def drop_distant_chance(rows: list[Row]) -> list[Row]:
+    """Leave chance out where reaching down to it would flatten the curves."""
+    lowest, highest = min(row["mean"] for row in rows), max(row["mean"] for row in rows)
+    chance = rows[0].get("chance")
+    if chance is None or lowest - chance < max(0.1, (highest - lowest) / 2):
+        return rows
+    return [{**row, "chance": None} for row in rows]
+
+
 def join_distinct_counts(rows: list[Row]) -> list[Row]:
     """Two montages of one size are two results, so a curve that has them is drawn as points alone."""
 
@@ -32,7 +41,7 @@ def join_distinct_counts(rows: list[Row]) -> list[Row]:
 
     sizes = Counter((curve(row), row["n_channels"]) for row in rows)
     tied = {key for (key, _), count in sizes.items() if count > 1}
-    return [{**row, "joined": curve(row) not in tied} for row in rows]
+    return [{**row, "joined": curve(row) not in tied} for row in drop_distant_chance(rows)]
 
 
 def _channels(layout: Layout) -> alt.X:
@@ -42,14 +51,14 @@ def _channels(layout: Layout) -> alt.X:
 
 def score_by_channels(layout: Layout) -> Chart:
     marks = curves(layout, _channels(layout), "standard_error", layout.series_style())
-    return layout.grid(layers(reference_line("y", "chance"), *marks, **_SIZE), "family", "mode")
+    return layout.grid(layers(*layout.chance(), *marks, **_SIZE), "family", "mode")
 
 
 def remedies(layout: Layout) -> Chart:
     colour = layout.by("missing")
     style = {"color": colour}, {"color": colour, "shape": layout.shape("missing")}
     marks = curves(layout, _channels(layout), "standard_error", style)
-    return layout.panels(layers(reference_line("y", "chance"), *marks, **_SMALL), "series", _SMALL["width"])
+    return layout.panels(layers(*layout.chance(), *marks, **_SMALL), "series", _SMALL["width"])
 
 
 def similarity(layout: Layout) -> Chart:
@@ -85,22 +94,17 @@ def distance(layout: Layout) -> Chart:
     return layout.panels(chart, "series", 230, y="independent")
 
 
-def _ticks(layout: Layout) -> list[int]:
-    """The counts that were asked for; "all" lies beyond them, wherever the data puts it."""
-    counts = layout.values("n_participants")
-    return [] if 0 in counts else counts
-
-
 def scaling_curve(layout: Layout) -> Chart:
-    x = doubling("n_train_participants", "Training participants (n)", _ticks(layout))
+    x = doubling("n_train_participants", "Training participants (n)", layout.values("n_train_participants"))
     size = _SIZE if len(layout.values("n_segments")) < 3 else _SMALL
     marks = curves(layout, x, "standard_error", layout.series_style())
-    chart = layers(reference_line("y", "chance"), *marks, **size)
+    chart = layers(*layout.chance(), *marks, **size)
     return layout.panels(chart, "n_segments", size["width"])
 
 
 def scaling_fit(layout: Layout) -> Chart:
-    x = doubling("n", "Training participants (n)", _ticks(layout))
+    x = doubling("n", "Training participants (n)", layout.values("n"))
+    size = _SIZE if len(layout.values("series")) < 3 else _SMALL
     placed = base().encode(x=x, color=layout.by_amount("n_segments", "Segments each (m)"))
     chart = layers(
         placed.mark_rule(strokeOpacity=0.45).encode(y="low:Q", y2="high:Q"),
@@ -108,13 +112,13 @@ def scaling_fit(layout: Layout) -> Chart:
         placed.mark_point(filled=True, size=42, opacity=1).encode(
             y=measured("measured", SCORE), tooltip=layout.tooltips()
         ),
-        **_SIZE,
+        **size,
     )
-    return layout.panels(chart, "series", _SIZE["width"])
+    return layout.panels(chart, "series", size["width"])
 
 
 def stability(layout: Layout) -> Chart:
-    title = f"{SCORES[dict(layout.fixed)['similarity_metric']]} to the full cap"
+    title = f"{SCORES[str(layout.similarity)]} to the full cap"
     x = alt.X("similarity:Q", title=title, scale=alt.Scale(zero=False, padding=10), axis=alt.Axis(tickCount=6))
     line, point = layout.series_style()
     size = alt.Size(

@@ -39,7 +39,7 @@ def chart(snapshot: Snapshot, name: str, **filters: Any) -> alt.TopLevelMixin:
     if len(found) > 1:
         raise InputError(f"Several studies have the figure {name!r}: {listing(found)}. Choose one with `study=`.")
     [[view, *_]] = found.values()
-    return alt.Chart.from_dict(vega_lite(FIGURES[name], view), validate=False)
+    return alt.Chart.from_dict(vega_lite(FIGURES[name], view))
 
 
 def _accepted(column: str, value: Any, name: str, studies: list[StudyResults]) -> list[Any]:

@@ -9,13 +9,13 @@ from eegframe.report.results import Row
 from eegframe.report.style import (
     ALL_FOR_ZERO,
     FAINT,
+    LEAST_REACH,
     SCORE,
     Chart,
-    Drawing,
     Layout,
     base,
     category_axis,
-    difference_colour,
+    difference_fill,
     ink,
     layers,
 )
@@ -26,16 +26,18 @@ _TILE_WITH_REASON = (92, 58)
 
 def _shaded(rows: list[Row], text: Callable[[Row], Row]) -> list[Row]:
     """Give each tile its text, and say whether its colour is dark enough to need white letters."""
-    scores = [row["mean"] for row in rows if row["mean"] is not None and row.get("side") != "difference"]
-    low, high = min(scores, default=0), max(scores, default=0)
-    reach = max((abs(row["mean"] or 0) for row in rows if row.get("side") == "difference"), default=0)
+    scores = [row["mean"] for row in rows if row["mean"] is not None and row.get("side") != "difference"] or [0]
+    middle, spread = (min(scores) + max(scores)) / 2, max(LEAST_REACH, (max(scores) - min(scores)) / 2)
+    high = min(1, middle + spread)
+    low = high - 2 * spread
+    reach = max([LEAST_REACH, *(abs(row["mean"] or 0) for row in rows if row.get("side") == "difference")])
 
     def dark(row: Row) -> bool:
         if row.get("side") == "difference":
             return bool(abs(row["mean"] or 0) > 0.6 * reach)
-        return row["mean"] is not None and (low == high or row["mean"] < low + 0.58 * (high - low))
+        return row["mean"] is not None and row["mean"] < low + 0.58 * (high - low)
 
-    return [{**row, **text(row), "dark": dark(row), "reach": reach} for row in rows]
+    return [{**row, **text(row), "dark": dark(row), "reach": reach, "lowest": low, "highest": high} for row in rows]
 
 
 def label_briefly(rows: list[Row]) -> list[Row]:
@@ -53,7 +55,7 @@ def label_fully(rows: list[Row]) -> list[Row]:
         sign = "+" if row.get("side") == "difference" else ""
         error = [] if row["standard_error"] is None else [f"± {row['standard_error']:.3f}"]
         seeds = f"{row['n_seeds']} seed{'s' * (row['n_seeds'] != 1)}"
-        return {"label": f"{row['mean']:{sign}.3f}".replace("-", "−"), "spread": [*error, seeds]}
+        return {"label": f"{row['mean']:{sign}z.3f}".replace("-", "−"), "spread": [*error, seeds]}
 
     return _shaded(rows, text)
 
@@ -63,7 +65,9 @@ def _tiles(layout: Layout, x: alt.X, y: alt.Y, colour: alt.Color, font_size: int
     placed = base().encode(x=x, y=y, tooltip=layout.tooltips())
     tiles = [
         placed.mark_rect(color=FAINT, stroke="white"),
-        placed.transform_filter("isValid(datum.mean)").mark_rect(stroke="white").encode(color=colour),
+        placed.transform_filter("isValid(datum.mean) && datum.side != 'difference'")
+        .mark_rect(stroke="white")
+        .encode(color=colour),
     ]
 
     def writing(field: str, **style: object) -> Chart:
@@ -81,7 +85,7 @@ def _tiles(layout: Layout, x: alt.X, y: alt.Y, colour: alt.Color, font_size: int
 
 
 def _score_colour() -> alt.Color:
-    scale = alt.Scale(scheme="viridis", zero=False, nice=False)
+    scale = alt.Scale(scheme="viridis", domain=alt.ExprRef("[data('rows')[0].lowest, data('rows')[0].highest]"))
     return alt.Color("mean:Q", title=SCORE, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))
 
 
@@ -135,28 +139,24 @@ def participants_by_channels(layout: Layout) -> Chart:
     return _by_participants(layout, x, len(layout.values("montage")))
 
 
-def paired(baseline: str, contrasted: str) -> Drawing:
-    """Return a drawing of both sides of a contrast and of their difference. The titles may hold `{model}`."""
+def label_sides(baseline: str, contrasted: str) -> Callable[[list[Row]], list[Row]]:
+    """Also title each side of a contrast. The titles may name columns: `{model}`."""
+    titles = {"baseline": baseline, "contrasted": contrasted, "difference": "Paired difference"}
+    return lambda rows: [{**row, "panel": titles[row["side"]].format_map(row)} for row in label_fully(rows)]
 
-    def draw(layout: Layout) -> Chart:
-        x, y = _segments(layout), _participants(layout)
-        tile_width, tile_height = _tile_size(layout)
-        width = max(110, tile_width * len(layout.values("n_segments")))
-        height = tile_height * len(layout.values("n_participants"))
 
-        def panel(side: str, title: str, colour: alt.Color) -> Chart:
-            chart = layers(*_tiles(layout, x, y, colour), width=width, height=height)
-            chart.title = alt.TitleParams(title, anchor="middle", fontSize=12, offset=5, frame="group")
-            chart.transform = [alt.FilterTransform(f"datum.side == '{side}'")]
-            return chart
-
-        names = dict(layout.fixed)
-        scores = alt.hconcat(
-            panel("baseline", baseline.format_map(names), _score_colour()),
-            panel("contrasted", contrasted.format_map(names), _score_colour()),
-        )
-        difference = panel("difference", "Paired difference", difference_colour("mean", "Difference"))
-        join = alt.hconcat if width <= 210 else alt.vconcat
-        return join(scores, difference).resolve_scale(color="independent")
-
-    return draw
+def paired(layout: Layout) -> Chart:
+    """Both sides of a contrast share a colour scale, and their difference has its own."""
+    x, y = _segments(layout), _participants(layout)
+    grey, coloured, *text = _tiles(layout, x, y, _score_colour())
+    difference = (
+        base()
+        .transform_filter("isValid(datum.mean) && datum.side == 'difference'")
+        .mark_rect(stroke="white")
+        .encode(x=x, y=y, fill=difference_fill("mean", "Difference"), tooltip=layout.tooltips())
+    )
+    tile_width, tile_height = _tile_size(layout)
+    width = max(110, tile_width * len(layout.values("n_segments")))
+    height = tile_height * len(layout.values("n_participants"))
+    chart = layers(grey, coloured, difference, *text, width=width, height=height)
+    return layout.panels(chart, "side", width, titles="panel")

@@ -19,8 +19,8 @@ _DATA = {
     "lee2019": "Lee et al. (2019), EEG dataset and OpenBMI toolbox for three BCI paradigms, GigaScience",
     "eegmmidb": "Schalk et al. (2004), EEG Motor Movement/Imagery Dataset, PhysioNet, doi:10.13026/C28G6P",
     "eegmat": "Zyma et al. (2019), EEG During Mental Arithmetic Tasks, PhysioNet, doi:10.13026/C2JQ1P",
-    "tuab": "Obeid and Picone (2016), The Temple University Hospital EEG Data Corpus, Frontiers in Neuroscience",
-    "caueeg": "Kim et al. (2023), Chung-Ang University Hospital EEG dataset, NeuroImage",
+    "tuab": "Lopez (2017), the TUH Abnormal EEG Corpus; Obeid and Picone (2016), Frontiers in Neuroscience 10:196",
+    "caueeg": "Kim, Youn and Paik (2023), CAUEEG, NeuroImage, doi:10.1016/j.neuroimage.2023.120054",
     "challenge2018": "Ghassemi et al. (2018), PhysioNet/Computing in Cardiology Challenge 2018",
 }
 _REFERENCES = {
@@ -51,7 +51,7 @@ def paragraphs(results: StudyResults) -> list[tuple[str, str]]:
         "Data": [_dataset(row, results.spec["datasets"][row["dataset"]]) for row in results.rows("cohorts")],
         "Models": [_model(row) for row in results.models],
         "Montages": _montages(results),
-        "Experiments": [" ".join(_grid(name, grid)) for name, grid in grids.items()],
+        **{f"Grid “{name}”": list(_grid(grid)) for name, grid in grids.items()},
         "Statistics": _statistics(results),
         "Software": _software(results),
     }
@@ -77,7 +77,7 @@ def references(results: StudyResults) -> list[str]:
 
 
 def _series(items: Iterable[Any], word: str = "and") -> str:
-    *others, last = (f"{item:g}" if isinstance(item, float) else str(item).replace("_", " ") for item in items)
+    *others, last = (f"{item:g}" if isinstance(item, float) else str(item) for item in items)
     return f"{', '.join(others)} {word} {last}" if others else last
 
 
@@ -141,8 +141,11 @@ def _montages(results: StudyResults) -> list[str]:
     ]
 
 
-def _grid(name: str, grid: Row) -> Iterator[str]:
-    opening = f"In “{name}”,"
+def _grid(grid: Row) -> Iterator[str]:
+    models, datasets = (_series(f"“{name}”" for name in grid[axis]) for axis in ("model", "dataset"))
+    opening = f"For {models} on {datasets},"
+    if grid.get("pooling"):
+        opening += f" with {_series(grid['pooling'], 'or')} pooling,"
     if grid["measure"] == "similarity":
         yield (
             f"{opening} embeddings under each montage were compared with those under the full cap, on each "
@@ -178,8 +181,9 @@ def _grid(name: str, grid: Row) -> Iterator[str]:
             yield f"Augmentation of the training batches was {_series(grid['augmentation'], 'or')}."
     if (grid["n_participants"], grid["n_segments"]) != ([0], [0]):
         n, m = (_series([count or "all" for count in grid[axis]], "or") for axis in ("n_participants", "n_segments"))
+        sampling = _series(grid["sampling"], "or")
         yield (
-            f"Training used {n} participants with {m} segments each ({_series(grid['sampling'], 'or')} sampling, "
+            f"The training sets asked for had {n} participants with {m} segments each ({sampling} sampling, "
             f"{grid['draw']} draws)."
         )
     if grid["missing"] != ["omit"]:
@@ -194,10 +198,11 @@ def _statistics(results: StudyResults) -> list[str]:
         return []
     return [
         "Standard errors are over seeds and splits.",
-        f"Intervals ({100 * results.spec['advice']['confidence']:g}%) combine a leave-one-participant-out "
-        "jackknife over test participants with the spread over seeds (Student's t, Satterthwaite's degrees "
-        "of freedom).",
-        "Differences are paired by participant and seed, and corrected by Holm's method.",
+        f"Intervals ({100 * results.spec['advice']['confidence']:g}%) combine a leave-one-participant-out jackknife "
+        "over test participants with the spread over seeds: Student's t with Satterthwaite's degrees of freedom for "
+        "differences, and Wilson's interval at the same precision for scores.",
+        "Differences are paired by participant and seed. Their p-values are corrected by Holm's method; their "
+        "intervals are not.",
     ]
 
 

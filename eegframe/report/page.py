@@ -24,7 +24,7 @@ from eegframe.store.files import writing_to
 from eegframe.store.store import Store
 
 SECTIONS = {
-    "Scores": ("within_montage", "score_by_pooling", "published", "controls", "paired_comparisons", "score_intervals"),
+    "Scores": ("within_montage", "score_by_pooling", "published", "controls"),
     "Fewer electrodes": (
         "fewest_channels",
         "montage_transfer",
@@ -45,6 +45,7 @@ SECTIONS = {
         *("augmentation_effect", "pretraining_effect", "spearman", "preprocessing_effect", "training_curves"),
         "tuned_rates",
     ),
+    "Statistics": ("paired_comparisons", "score_intervals"),
     "Data": ("cohorts", "montage_maps", "region_map", "intake_audit", "missing_cells"),
 }
 
@@ -94,7 +95,7 @@ def _article(results: StudyResults, charts: list[dict[str, Any]], formats: Seque
                 charts.append(_chart(FIGURES[name], group))
                 yield shown | {"chart": len(charts) - 1}
         elif rows:
-            yield shown | {"table": tabulate(TABLES[name], results.usual_scores(rows)), "marks": results.marks(rows)}
+            yield shown | {"table": tabulate(TABLES[name], results)}
 
     sections = {title: [item for name in names for item in items(name)] for title, names in SECTIONS.items()}
     return {

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import Any
+from typing import Any, get_args
+
+import polars as pl
 
 from eegframe.advice.tables import query
 from eegframe.report.queries import query_text
+from eegframe.report.wording import NEUTRAL
+from eegframe.spec.grids import Pooling
 from eegframe.store.snapshot import Snapshot
 
 Row = dict[str, Any]
@@ -21,10 +25,11 @@ class StudyResults:
         self._rows: dict[str, list[Row]] = {}
 
     def rows(self, name: str) -> list[Row]:
-        """Return the study's rows of a bundled query."""
+        """Return the study's rows of a bundled query. A number that is not finite, which JSON lacks, is None."""
         if name not in self._rows:
-            rows = query(self.snapshot, query_text(name)).to_dicts()
-            self._rows[name] = [row for row in rows if row["study"] == self.study]
+            table = query(self.snapshot, query_text(name)).filter(pl.col("study") == self.study)
+            reals = pl.col(pl.Float64)
+            self._rows[name] = table.with_columns(pl.when(reals.is_finite()).then(reals)).to_dicts()
         return self._rows[name]
 
     def hold(self, *views: str) -> None:
@@ -37,7 +42,7 @@ class StudyResults:
         """The models of the study's grids, in the order of the spec."""
         used = {row["model"] for row in self.rows("progress")}
         rows = self.snapshot.sql("FROM models WHERE study = ?", [self.study]).to_dicts()
-        return [row for row in rows if row["model"] in used]
+        return sorted((row for row in rows if row["model"] in used), key=lambda row: self.rank("model", row["model"]))
 
     def measure(self, grid: str | None) -> str | None:
         return self.spec["grids"][grid]["measure"] if grid else None
@@ -52,6 +57,35 @@ class StudyResults:
         ranked = [((row.get("grid"), row.get("dataset")), rank(row), row) for row in rows]
         best = {place: rank for place, rank, _ in sorted(ranked, key=itemgetter(1), reverse=True)}
         return [row for place, rank, row in ranked if rank == best[place]]
+
+    def rank(self, column: str, value: Any) -> tuple[Any, ...]:
+        """Return a value's place in its column: the spec's order for its names, and counts upwards to "all"."""
+        if value is None:
+            return (0,)
+        if value in (order := self._orders.get(column, {})):
+            return 1, order[value]
+        if column in ("n_participants", "n_segments"):
+            return 2, value == 0, value
+        return 2, value != NEUTRAL.get(column), value
+
+    @cached_property
+    def _orders(self) -> dict[str, dict[str, int]]:
+        sql = """
+            SELECT montage
+            FROM montages LEFT JOIN montage_curves USING (study, dataset, montage)
+            WHERE study = ?
+            GROUP BY montage
+            ORDER BY montage <> 'full', min(family), if(min(family) IS NULL, 0, max(n_channels)) DESC, montage
+        """
+        montages = [montage for (montage,) in self.snapshot.rows(sql, [self.study])]
+        orders = {
+            "dataset": self.spec["datasets"],
+            "grid": self.spec["grids"],
+            **dict.fromkeys(("model", "baseline_model"), self.spec["models"]),
+            **dict.fromkeys(("montage", "train_montage", "test_montage"), montages),
+            "pooling": get_args(Pooling),
+        }
+        return {column: {name: place for place, name in enumerate(names)} for column, names in orders.items()}
 
     def preferences(self, grid: str | None, dataset: str | None) -> dict[str, list[str]]:
         """Return the metrics and the levels in the order in which figures offer them."""

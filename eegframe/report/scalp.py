@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 
 from eegframe.report.results import Row
-from eegframe.report.style import GREY, PALETTE, SCORE, Chart, Layout, base, difference_colour, ink, layers
+from eegframe.report.style import GREY, LEAST_REACH, PALETTE, SCORE, Chart, Layout, base, difference_fill, ink, layers
 
 # Metres in the head frame. The sphere that fits the scalp is centred above and just in front of the ear line.
 _CENTRE = (0.0, 0.01, 0.04)
@@ -94,14 +94,14 @@ def one_disc_per_region(rows: list[Row]) -> list[Row]:
     regions: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for row in project(rows):
         regions[row["series"], row["region"]].append(row)
-    reach = max(abs(row["loss"] or 0) for row in rows)
+    reach = max(LEAST_REACH, *(abs(row["loss"] or 0) for row in rows))
     return [
         {
             **members[0],
             "channel": ", ".join(row["channel"] for row in members),
             "right": fmean(row["right"] for row in members),
             "front": fmean(row["front"] for row in members),
-            "label": f"{loss:.2f}".replace("-0.00", "0.00").replace("-", "−") + "*" * bool(members[0]["significant"]),
+            "label": f"{loss:z.2f}".replace("-", "−") + "*" * bool(members[0]["significant"]),
             "dark": abs(loss) > 0.6 * reach,
             "reach": reach,
         }
@@ -112,11 +112,11 @@ def one_disc_per_region(rows: list[Row]) -> list[Row]:
 
 def region_loss(layout: Layout) -> Chart:
     size, few = 240, len(layout.values("region")) <= 10
-    colour = difference_colour("loss", f"{SCORE} lost", reverse=True)
+    colour = difference_fill("loss", f"{SCORE} lost", reverse=True)
     placed = _placed().encode(tooltip=layout.tooltips())
     chart = _head(
         size,
-        placed.mark_circle(size=900 if few else 520, opacity=1, stroke=GREY, strokeWidth=0.5).encode(color=colour),
+        placed.mark_circle(size=900 if few else 520, opacity=1, stroke=GREY, strokeWidth=0.5).encode(fill=colour),
         placed.mark_text(fontSize=10 if few else 8).encode(text="label:N", color=ink()),
     )
     return layout.panels(chart, "series", size)

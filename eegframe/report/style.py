@@ -22,6 +22,7 @@ DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 SCORE = "\ue000"  # stands for the score's name, so that all metrics share a drawing
 INK, GREY, FAINT = "#222222", "#777777", "#E9E9E9"
 PAGE_WIDTH = 900
+LEAST_REACH = 0.02  # of a colour scale from its middle, so that noise does not get the strongest colours
 
 _LABELS = {"labelFontSize": 11, "labelColor": INK, "titleFontSize": 12, "titleColor": INK, "titleFontWeight": "normal"}
 CONFIG = {
@@ -54,11 +55,12 @@ def model_colours(models: list[str]) -> dict[str, str]:
 class Layout:
     """All that a drawing may know of its rows. Views with equal layouts share one drawing."""
 
-    fixed: tuple[tuple[str, Any], ...]
+    similarity: str | None
     categories: tuple[tuple[str, tuple[Any, ...]], ...]
     colours: tuple[tuple[str, str], ...]
-    tooltip: tuple[tuple[str, bool], ...]
-    """Each column, and whether it holds real numbers."""
+    columns: tuple[str, ...]
+    reals: frozenset[str]
+    """The columns that hold some real number."""
 
     def values(self, column: str) -> list[Any]:
         """Return the distinct values of a shown column, in the order in which they are drawn."""
@@ -68,11 +70,10 @@ class Layout:
         """One expression, which Altair builds far faster than a list of fields."""
         entries = (
             f"{heading(column)!r}: isValid(datum.{column}) ? "
-            + (f"format(datum.{column}, '.4~g')" if real else f"datum.{column}")
+            + (f"format(datum.{column}, '.4~g')" if column in self.reals else f"datum.{column}")
             + (" || 'all'" if column in ("n_participants", "n_segments") else "")
             + " : datum.absent"  # undefined, which a tooltip leaves out
-            for column, real in self.tooltip
-            if column not in ("x", "y", "z")
+            for column in self.columns
         )
         return alt.TooltipValue(alt.ExprRef("{" + ", ".join(entries) + "}"))
 
@@ -81,20 +82,24 @@ class Layout:
         scale = alt.Scale(domain=models, range=[dict(self.colours)[model] for model in models])
         return alt.Color("model:N", scale=scale, title="Model")
 
-    def by(self, column: str, title: str | None = None) -> alt.Color:
+    def by(self, column: str) -> alt.Color:
         values = self.values(column)
         scale = alt.Scale(domain=values, range=list(PALETTE[: len(values)]))
-        return alt.Color(f"{column}:N", scale=scale, title=title or heading(column))
+        return alt.Color(f"{column}:N", scale=scale, title=heading(column), legend=_legend(column))
 
     def by_amount(self, column: str, title: str) -> alt.Color:
         """Colour a count from light to dark."""
         scale = alt.Scale(domain=self.values(column), scheme=alt.SchemeParams(name="viridis", extent=[0.85, 0]))
         return alt.Color(f"{column}:O", scale=scale, title=title, legend=alt.Legend(labelExpr=ALL_FOR_ZERO))
 
-    def shape(self, column: str, title: str | None = None) -> alt.Shape:
+    def shape(self, column: str) -> alt.Shape:
         values = self.values(column)
         scale = alt.Scale(domain=values, range=list(SHAPES[: len(values)]))
-        return alt.Shape(f"{column}:N", scale=scale, title=title or heading(column))
+        return alt.Shape(f"{column}:N", scale=scale, title=heading(column), legend=_legend(column))
+
+    def chance(self, channel: str = "y") -> list[Chart]:
+        """Return the layer of the chance line, if there is a chance level to draw."""
+        return [reference_line(channel, "chance")] if "chance" in self.reals else []
 
     def has_several_poolings(self) -> bool:
         """Whether some model appears under more than one pooling."""
@@ -107,17 +112,24 @@ class Layout:
             # The legend names each model's one pooling.
             scale = alt.Scale(domain=self.values("series"), range=[dict(self.colours)[m] for m in self.values("model")])
             colour = alt.Color("series:N", scale=scale, title="Model")
-            return {"color": colour}, {"color": colour, "shape": self.shape("series", "Model")}
+            return {"color": colour}, {"color": colour, "shape": self.shape("series")}
         poolings = self.values("pooling")
         dash = alt.StrokeDash("pooling:N", scale=alt.Scale(domain=poolings, range=list(DASHES)), legend=None)
         return {"color": colour, "strokeDash": dash}, {"color": colour, "shape": self.shape("pooling")}
 
-    def panels(self, chart: Chart, column: str, width: float, **resolve: str) -> Chart:
-        """Repeat a chart for each value of a column, in as many columns as fit the page."""
+    def panels(self, chart: Chart, column: str, width: float, titles: str | None = None, **resolve: str) -> Chart:
+        """Repeat a chart for each value of a column, in as many columns as fit the page.
+
+        `titles` names a column that holds the panels' titles, if not the values themselves.
+        """
         values = self.values(column)
         n_rows = -(-len(values) // max(1, int((PAGE_WIDTH - 120) // (width + 20))))
-        facet = alt.Facet(f"{column}:N", sort=values, title=None, header=_header(column))
-        faceted = chart.facet(facet, data=ROWS, columns=-(-len(values) // n_rows), spacing=20)
+        order = alt.EncodingSortField(column, op="min") if titles else values
+        facet = alt.Facet(f"{titles or column}:N", sort=order, title=None, header=_header(column))
+        n_columns = -(-len(values) // n_rows)
+        faceted = chart.facet(facet, data=ROWS, columns=n_columns, spacing=20)
+        if len(values) % n_columns:  # a shared axis would also stand below the empty place
+            faceted.resolve = alt.Resolve(axis=alt.AxisResolveMap(x="independent"))
         return faceted.resolve_scale(**resolve) if resolve else faceted
 
     def grid(self, chart: Chart, row: str, column: str) -> Chart:
@@ -134,14 +146,19 @@ Drawing = Callable[[Layout], Chart]
 ALL_FOR_ZERO = "datum.value == 0 ? 'all' : datum.value"
 
 
-_HEADERS = {
+_LABEL_EXPRESSIONS = {
+    "control": "datum.value == 'none' ? 'true labels' : 'shuffled labels'",
     "mode": "datum.value == 'retrained' ? 'Retrained' : 'Transferred from the full cap'",
     "n_segments": f"'m = ' + ({ALL_FOR_ZERO})",
 }
 
 
 def _header(column: str) -> alt.Header:
-    return alt.Header(labelExpr=_HEADERS.get(column, alt.Undefined))
+    return alt.Header(labelExpr=_LABEL_EXPRESSIONS.get(column, alt.Undefined))
+
+
+def _legend(column: str) -> alt.Legend:
+    return alt.Legend(labelExpr=_LABEL_EXPRESSIONS.get(column, alt.Undefined))
 
 
 def ink() -> alt.ColorValue:
@@ -181,7 +198,9 @@ def measured(field: str, title: str, zero: bool = False) -> alt.Y:
 
 def doubling(field: str, title: str, ticks: list[Any]) -> alt.X:
     """A logarithmic axis with a tick at each of the given counts."""
-    axis = alt.Axis(values=sorted(ticks) or alt.Undefined, format="~f", labelOverlap="greedy", labelSeparation=3)
+    axis = alt.Axis(
+        values=sorted({round(tick) for tick in ticks}), format="~f", labelOverlap="greedy", labelSeparation=3
+    )
     return alt.X(f"{field}:Q", title=title, scale=alt.Scale(type="log", base=2, nice=False, padding=12), axis=axis)
 
 
@@ -204,8 +223,8 @@ def curves(layout: Layout, x: alt.X, spread: str, style: tuple[dict[str, Any], d
     ]
 
 
-def difference_colour(field: str, title: str, reverse: bool = False) -> alt.Color:
+def difference_fill(field: str, title: str, reverse: bool = False) -> alt.Fill:
     """Blue above zero and red below, equally strong at equal distances. The rows say how far, in `reach`."""
-    reach = "max(1e-9, data('rows')[0].reach)"
+    reach = "data('rows')[0].reach"
     scale = alt.Scale(scheme="redblue", domain=alt.ExprRef(f"[-{reach}, {reach}]"), nice=False, reverse=reverse)
-    return alt.Color(f"{field}:Q", title=title, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))
+    return alt.Fill(f"{field}:Q", title=title, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from eegframe.report.results import Row
-from eegframe.report.views import AXES
+from eegframe.report.results import Row, StudyResults
+from eegframe.report.views import AXES, without_lone_rates
 from eegframe.report.wording import describe, heading, spell
 
 MAX_ROWS = 1000
-_INTERVAL = ("low", "high")
 _OWN_COLUMN = ("dataset", "grid", "model", "metric")  # the other axes share one
 
 
@@ -28,19 +27,19 @@ _TABLES = (
         "Scores with intervals",
         "Intervals allow for the sample of test participants as well as for the seeds, which share one test set. "
         "The SQL gives the other metrics and levels too.",
-        ("mean", *_INTERVAL, "n_test_participants", "n_seeds"),
+        ("mean", "interval", "n_test_participants", "n_seeds"),
     ),
     Table(
         "paired_comparisons",
         "Paired comparisons",
         "Each condition minus its baseline, paired by participant and seed, with Holm's correction.",
-        ("contrast", "value", "baseline", "difference", *_INTERVAL, "p_holm", "significant", "problem"),
+        ("contrast", "value", "baseline", "difference", "interval", "p_holm", "problem"),
     ),
     Table(
         "fewest_channels",
         "The smallest montage that is good enough",
-        "The fewest channels whose loss against the full cap is shown to lie within the margin; the full cap if none is.",
-        ("mode", "montage", "n_channels", "score", "full_score", "loss", *_INTERVAL, "margin", "undecided"),
+        "The fewest channels whose loss is shown to lie within the margin; the full cap if no montage's is.",
+        ("mode", "montage", "n_channels", "score", "full_score", "loss", "interval", "margin", "undecided"),
     ),
     Table(
         "recruitment_advice",
@@ -91,21 +90,23 @@ _TABLES = (
 TABLES = {table.name: table for table in _TABLES}
 
 
-def tabulate(table: Table, rows: list[Row]) -> dict[str, Any]:
+def tabulate(table: Table, results: StudyResults) -> dict[str, Any]:
     """Return a table's text. An axis with one value is stated once, above it, and an empty column is left out."""
+    rows = results.usual_scores(results.rows(table.name))
+    rows = sorted(without_lone_rates(rows), key=lambda row: results.rank("grid", row.get("grid")))
     axes = [axis for axis in AXES if axis in rows[0] and axis not in table.columns]
     constant = {axis: rows[0][axis] for axis in axes if len({row[axis] for row in rows}) == 1}
     own = [axis for axis in axes if axis not in constant and axis in _OWN_COLUMN]
     others = [axis for axis in axes if axis not in constant and axis not in own]
-    listed = [{**row, "condition": " · ".join(_said({axis: row[axis] for axis in others}))} for row in rows[:MAX_ROWS]]
-    columns = [
-        *own,
-        *(column for column in ("condition", *table.columns) if any(row[column] not in (None, "") for row in listed)),
+    listed = [{**row, "condition": _condition(row, others), "interval": _interval(row)} for row in rows[:MAX_ROWS]]
+    filled = [
+        column for column in ("condition", *table.columns) if any(row[column] not in (None, "") for row in listed)
     ]
+    columns = [*own, *filled]
+    score = [spell("metric", constant["metric"])] if "metric" in constant else []
     return {
-        "condition": " · ".join(
-            describe(constant) + ([spell("metric", constant["metric"])] if "metric" in constant else [])
-        ),
+        "condition": " · ".join([*describe(constant), *score]),
+        "marks": results.marks(rows),
         "headings": [heading(column) for column in columns],
         "numeric": [any(type(row[column]) in (int, float) for row in listed) for column in columns],
         "rows": [[_text(column, row[column]) for column in columns] for row in listed],
@@ -113,9 +114,14 @@ def tabulate(table: Table, rows: list[Row]) -> dict[str, Any]:
     }
 
 
-def _said(condition: Row) -> list[str]:
-    """Held-out evaluation goes without saying in a row."""
-    return describe({axis: value for axis, value in condition.items() if (axis, value) != ("evaluation", "held_out")})
+def _condition(row: Row, axes: list[str]) -> str:
+    """Held-out evaluation goes without saying, and a contrasted axis has a column of its own."""
+    said = [axis for axis in axes if axis != row.get("contrast") and (axis, row[axis]) != ("evaluation", "held_out")]
+    return " · ".join(describe({axis: row[axis] for axis in said}))
+
+
+def _interval(row: Row) -> str | None:
+    return None if row.get("low") is None else f"{_text('low', row['low'])} to {_text('high', row['high'])}"
 
 
 def _text(column: str, value: Any) -> str:

@@ -25,11 +25,13 @@ _COLUMNS = {
     "n_slots": "Slots",
     "n_pairs": "Pairs",
     "n_cells": "Cells",
+    "series": "Model",
     "n": "n",
     "m": "m",
     "missing": "Missing channels",
     "similarity_metric": "Similarity",
     "segment_length": "Segment (s)",
+    "interval": "Interval",
     "low": "Interval from",
     "high": "Interval to",
     "rho": "ρ",
@@ -94,6 +96,9 @@ def spell(column: str, value: Any) -> str:
 
 def describe(condition: dict[str, Any]) -> list[str]:
     """Return a phrase for each axis that a figure holds fixed, but for those that go without saying."""
+    if "train_montage" in condition and condition["train_montage"] == condition.get("test_montage"):
+        same = {"train_montage": "montage", "test_montage": "montage"}
+        condition = {same.get(axis, axis): value for axis, value in condition.items()}
     return [
         _PHRASES.get(axis, heading(axis).lower() + " {}").format(spell(axis, value))
         for axis, value in condition.items()

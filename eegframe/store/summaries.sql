@@ -110,27 +110,26 @@ WITH model_pairs AS (
     END
 ),
 planned AS MATERIALIZED (
-    SELECT *, (
-        study, measure, dataset, pooling, train_montage, test_montage, missing, evaluation, n_participants,
-        n_segments, control, split_seed, seed, participant,
-        if(contrast = 'sampling', NULL, sampling), if(contrast = 'augmentation', NULL, augmentation)
-    ) AS shared_axes
+    SELECT
+        *,
+        json_array(
+            study, measure, dataset, pooling, train_montage, test_montage, missing, evaluation, n_participants,
+            n_segments, control, split_seed, seed, participant,
+            if(contrast = 'sampling', NULL, sampling), if(contrast = 'augmentation', NULL, augmentation)
+        )::TEXT AS shared_axes,
+        CASE contrast WHEN 'augmentation' THEN augmentation = 'none' WHEN 'sampling' THEN sampling = 'uniform' END
+            AS is_baseline
     FROM stored.rated_cells
-    WHERE status <> 'skipped'
+    WHERE status <> 'skipped' AND (contrast <> 'augmentation' OR measure = 'train')
 ),
+contrasted AS MATERIALIZED (FROM planned JOIN model_pairs USING (study, model) WHERE is_baseline IS NOT true),
 candidates AS (
-    SELECT cell.*, pair.baseline_model, baseline.grid AS baseline_grid, baseline.task_id AS baseline_task
-    FROM planned AS cell
-    JOIN model_pairs AS pair ON pair.study = cell.study AND pair.model = cell.model
-    JOIN planned AS baseline
-        ON baseline.shared_axes IS NOT DISTINCT FROM cell.shared_axes AND baseline.model = pair.baseline_model
-    WHERE CASE contrast
-        WHEN 'augmentation' THEN cell.augmentation <> 'none' AND baseline.augmentation = 'none'
-        WHEN 'sampling' THEN cell.sampling = 'contiguous' AND baseline.sampling = 'uniform'
-        ELSE true
-    END
+    SELECT cell.*, baseline.grid AS baseline_grid, baseline.task_id AS baseline_task
+    FROM contrasted AS cell
+    JOIN planned AS baseline ON baseline.shared_axes = cell.shared_axes AND baseline.model = cell.baseline_model
+    WHERE baseline.is_baseline IS NOT false
     QUALIFY rank() OVER (
-        PARTITION BY cell.study, cell.grid, cell.model, pair.baseline_model, cell.task_id
+        PARTITION BY cell.study, cell.grid, cell.model, cell.baseline_model, cell.shared_axes, cell.task_id
         ORDER BY baseline.grid <> cell.grid
     ) = 1
 ),
@@ -153,17 +152,18 @@ pairs AS (
     FROM candidates
     GROUP BY ALL
 ),
-measured AS MATERIALIZED (SELECT DISTINCT task_id, level, metric, value FROM scores WHERE value IS NOT NULL)
+measured AS MATERIALIZED (SELECT DISTINCT task_id, level, metric, value FROM scores WHERE value IS NOT NULL),
+-- Materialized, or the planner first joins every score to every other of its metric.
+own AS MATERIALIZED (FROM pairs JOIN measured USING (task_id))
 SELECT
-    pairs.* EXCLUDE (participant, task_id, baseline_task, baseline_grid), own.level, own.metric,
+    own.* EXCLUDE (participant, task_id, baseline_task, baseline_grid, value),
     avg(own.value) AS score,
     avg(baseline.value) AS baseline_score,
     avg(own.value - baseline.value) AS difference,
     min(baseline_grid) AS baseline_grid
-FROM pairs
-JOIN measured AS own ON own.task_id = pairs.task_id
+FROM own
 JOIN measured AS baseline
-    ON baseline.task_id = pairs.baseline_task AND baseline.level = own.level AND baseline.metric = own.metric
+    ON baseline.task_id = own.baseline_task AND baseline.level = own.level AND baseline.metric = own.metric
 GROUP BY ALL;
 
 -- One row is the mean over seeds of one side of those pairs: 'baseline', 'contrasted' or 'difference'.
@@ -186,14 +186,17 @@ means AS MATERIALIZED (
     FROM sides
     GROUP BY ALL
 ),
-panels AS (SELECT DISTINCT * EXCLUDE (n_participants, n_segments, mean, standard_error, n_seeds, baseline_grid) FROM means),
+panels AS (
+    SELECT DISTINCT * EXCLUDE (n_participants, n_segments, mean, standard_error, n_seeds, baseline_grid) FROM means
+),
 unpaired AS (
     SELECT
         panels.*, size.n_participants, size.n_segments, 0 AS n_seeds,
         if(size.mean IS NULL, size.status, 'unpaired') AS status, size.reason
     FROM panels
-    JOIN mean_scores AS size
-        USING (study, grid, dataset, model, train_montage, test_montage, missing, evaluation, sampling, control, level, metric)
+    JOIN mean_scores AS size USING (
+        study, grid, dataset, model, train_montage, test_montage, missing, evaluation, sampling, control, level, metric
+    )
     WHERE (panels.pooling, panels.augmentation, panels.learning_rate)
         IS NOT DISTINCT FROM (size.pooling, size.augmentation, size.learning_rate)
 )

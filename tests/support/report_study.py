@@ -2,10 +2,19 @@
 
 from tests.support.checkpoints import write_checkpoint
 
+# Names that would be markup, an expression, a field path or a file path if they were not kept as text.
+AWKWARD = {
+    "name": "../a <b>study</b>",
+    "dataset": "</script><script>document.title='lost'</script>",
+    "model": '=it\'s "a.b[0]" \\ {x}',
+    "family": "a/b' + '<i>",
+    "grid": "../<!--grid",
+}
+
 
 def every_figure(folder, name="everything", dataset="cohort", model="bandpower", family="even", grid="montages"):
     """Return the spec. The arguments name its parts; `folder` takes a checkpoint."""
-    simulate = {"n_participants": 16, "n_trials": 8, "trial_length": 1, "site": "left_central", "effect": 1.5}
+    simulate = {"n_participants": 16, "n_trials": 8, "trial_length": 1, "site": "left_central", "effect": 0.8}
     probe = {"measure": "probe", "dataset": dataset, "model": model, "probe": {"c": 0.1}}
     train = {
         "measure": "train",
