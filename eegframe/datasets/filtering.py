@@ -79,7 +79,7 @@ class Stretch:
         fade = np.cos(np.pi / 2 * np.clip((np.arange(reach) - pad) / self._fade, 0, 1)).astype(np.float32) ** 2
         # An amplifier's offset can be a thousand times the signal, and would use up float32's digits.
         self._offset = self.microvolts.mean(axis=1, keepdims=True, dtype=np.float64)
-        self._spectrum = np.empty((n_channels, n_fft // 2 + 1), np.complex64)
+        self._spectrum: np.ndarray = np.empty((n_channels, n_fft // 2 + 1), np.complex64)
         for rows in _blocks(n_channels, n_fft):
             padded = np.zeros((rows.stop - rows.start, n_fft), np.float32)
             signal = np.subtract(self.microvolts[rows], self._offset[rows], out=padded[:, :n_in], casting="same_kind")
