@@ -74,7 +74,7 @@ def rows(size: Size) -> Iterator[Row]:
             "sql": partial(call, *EEGFRAME, "sql", QUERY, "--store", full),
             "plan": lambda: call(*EEGFRAME, "plan", spec, "--store", next(new_stores)),
         }
-        times = best_of(contenders, repeats=2 if size == "small" else 4)
+        times = best_of(contenders, repeats=2 if size == "small" else 3)
         n_scores = _count("scores", full)
         described = {
             "help": ("`--help`", "", 0.2),

@@ -31,7 +31,7 @@ STUDIES = [
         "Montage study: CBraMod",
         ("cbramod",),
         3,
-        {"small": Recordings(8, 24, 19, 250), "large": Recordings(12, 32, 64, 1000)},
+        {"small": Recordings(8, 24, 19, 250), "large": Recordings(12, 24, 64, 1000)},
     ),
 ]
 
