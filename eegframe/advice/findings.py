@@ -76,13 +76,15 @@ class Findings:
         for rows, failed in self._controls():
             if not failed:
                 row = max(rows, key=lambda row: row["mean"])
-                finding = (
-                    f"With shuffled labels no score is shown to beat chance ({row['chance']:.3f}). The highest is "
-                    f"{_mean(row)}, for "
-                    f"{self.subject(row, ['control'])}."
-                )
-                if row["n_seeds"] == 1:
-                    finding += " One shuffle cannot tell a leak from luck: give the control several seeds."
+                highest = f"{_mean(row)}, for {self.subject(row, ['control'])}"
+                finding = f"With shuffled labels no score is shown to beat chance. The highest is {highest}."
+                if row["low"] > row["chance"]:
+                    finding = (
+                        f"The shuffled-label control is inconclusive. It reaches {highest}, but luck can do that "
+                        f"with {counted(row['n_seeds'], 'seed')} and {counted(len(rows), 'condition')}."
+                    )
+                if row["n_seeds"] < 3:
+                    finding += " To tell a leak from luck, give the control more seeds."
                 yield row | {"control": "none"}, finding, _interval_query(row)
 
     def _ambiguity(self) -> Iterator[tuple[Row, str, str]]:

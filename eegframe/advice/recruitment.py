@@ -99,7 +99,7 @@ class Scaling:
             row["backtest_error"] = np.mean([abs(cell["error"]) for cell in self.back_test])
 
         lack = self._lack(low)
-        verdict = "too_small" if lack else _verdict(low, high)
+        verdict = "too_small" if lack else _verdict(gains.mean, low, high)
         sentences = [f"{_VERDICTS[verdict]}: {lack}." if lack else f"{_VERDICTS[verdict]}."]
         if verdict == "either" and (self.settings.cost_per_participant or self.settings.cost_per_segment):
             # A new participant brings segments to pay for too, so is never the cheaper; at a tie they add diversity.
@@ -185,11 +185,14 @@ class Scaling:
         )
 
 
-def _verdict(low: np.ndarray, high: np.ndarray) -> str:
+def _verdict(gains: np.ndarray, low: np.ndarray, high: np.ndarray) -> str:
     participants_help, segments_help, diversity_helps = low > 0
     if participants_help and segments_help:
         return "participants" if diversity_helps else "segments" if high[2] < 0 else "either"
-    return "participants" if participants_help else "segments" if segments_help else "too_flat"
+    # A small sure gain does not beat a larger one that is merely uncertain.
+    if participants_help and gains[0] > gains[1]:
+        return "participants"
+    return "segments" if segments_help and gains[1] > gains[0] else "too_flat"
 
 
 def _counted(row: Row, name: str) -> str:

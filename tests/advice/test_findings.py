@@ -58,3 +58,9 @@ def test_augmentations_are_counted_by_their_effect():
 def test_an_ambiguous_pairing_is_a_finding():
     found = findings((0.7, {"model": "a"}), *((0.6, {"model": "b", "learning_rate": rate}) for rate in (0.1, 0.01)))
     assert "learning_rate=0.1, learning_rate=0.01" in found["ambiguity"]["finding"]
+
+
+def test_one_lucky_shuffle_is_neither_a_leak_nor_a_pass():
+    study = Planted([condition(around(0.7, np.random.default_rng(0), n_seeds=1), control="shuffled_labels")])
+    (row,) = Findings("study", study.rows, study.settings).ranked(0, 1)
+    assert "inconclusive" in row["finding"] and "more seeds" in row["finding"]

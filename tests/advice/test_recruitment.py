@@ -98,3 +98,10 @@ def test_designs_are_those_of_a_search_through_all(a, b, per_participant, per_se
     scores, costs = 0.95 - a / np.sqrt(n) - b / np.sqrt(n * m), n * (per_participant + per_segment * m)
     assert curve.predict(curves, *designs.best_within(curves, 2000)) == pytest.approx(scores[costs <= 2000].max())
     assert designs.cost(*designs.cheapest_for(curves, 0.8071)) == costs[scores >= 0.8071].min()
+
+
+def test_a_small_sure_gain_does_not_beat_a_larger_uncertain_one():
+    per_person = 0.02 + 0.1 * np.resize([1, -1], 20)
+    found = scaling(lambda n, m: 0.6 + per_person * np.log2(n) + 0.005 * np.log2(m)).summary
+    assert found["participants_gain_low"] < 0 < found["segments_gain_low"]
+    assert found["verdict"] == "too_flat"
