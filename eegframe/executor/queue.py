@@ -24,8 +24,8 @@ def queued_jobs(store: Store) -> dict[str, str]:
         listed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
     except FileNotFoundError:
         raise InputError("Slurm's commands are not on this machine. Use --slurm on a cluster's login node.") from None
-    except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
-        raise InputError(f"Slurm does not answer: {error.stderr or error}".strip()) from None
+    except subprocess.SubprocessError as error:
+        raise InputError(f"Slurm does not answer: {getattr(error, 'stderr', None) or error}".strip()) from None
     return dict(map(str.split, listed.splitlines()))
 
 

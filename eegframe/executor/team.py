@@ -48,6 +48,7 @@ class Team:
     def grow_to(self, count: int) -> None:
         """Start workers, which import PyTorch while they wait for orders."""
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        command = [sys.executable, "-P", "-m", __name__]
         while len(self._processes) < count:
             # In a group of its own it does not hear Ctrl-C, which this process passes on by closing the pipe.
             process = subprocess.Popen(

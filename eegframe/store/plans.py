@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from eegframe.store.files import staged
 from eegframe.store.parts import with_source
 from eegframe.store.schema import BATCH_TABLES, EMBEDDINGS, PLAN_TABLES
-from eegframe.store.store import Store, sql_text
+from eegframe.store.statements import sql_text, views_text
+from eegframe.store.store import Store
 
 
 def write_plan_tables(folder: Path, study: str, tables: Mapping[str, pa.Table]) -> None:
@@ -47,5 +48,4 @@ def write_support_files(store: Store) -> None:
     for name, table in (empty | {"embeddings": EMBEDDINGS.empty_table()}).items():
         with staged(store.staging, store.empty / f"{name}.parquet") as draft:
             pq.write_table(table, draft)
-    views = sql_text("views") + "\n" + sql_text("summaries")
-    store.write_text(store.root / "views.sql", sql_text("standalone").replace("-- The views go here.\n", views))
+    store.write_text(store.root / "views.sql", sql_text("standalone").replace("-- The views go here.\n", views_text()))

@@ -3,7 +3,6 @@
 import glob
 import json
 import logging
-import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -16,7 +15,8 @@ from eegframe.errors import InputError, listing
 from eegframe.store.batches import Batch, names_in, open_batches
 from eegframe.store.claims import all_claims, is_alive
 from eegframe.store.files import is_intact, unique_name
-from eegframe.store.store import Plan, Store, sql_text
+from eegframe.store.statements import Statement, needed_by, statements
+from eegframe.store.store import Plan, Store
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,9 +41,10 @@ class Snapshot:
             }
         )
         self._connection.execute("SET enable_progress_bar = false; CREATE SCHEMA stored")
+        self._defined: set[Statement] = set()
         self._named_damage: set[Path] = set()
         self._plans, self._batches = self._look()
-        self._loaded = self._summaries_loaded = self._embeddings_listed = False
+        self._loaded = self._embeddings_listed = False
 
     @property
     def studies(self) -> list[str]:
@@ -80,20 +81,28 @@ class Snapshot:
         return self._run(query, parameters, lambda result: result.fetchall())
 
     def _run(self, query: str, parameters: object, fetch: Callable[[Any], Fetched]) -> Fetched:
+        complete = False
         while True:
             try:
                 if not self._loaded:
                     self._load()
-                if not self._summaries_loaded and _needs_summaries(query):
-                    self._connection.execute(sql_text("summaries"))
-                    self._summaries_loaded = True
+                self._define(statements() if complete else needed_by(query))
                 if not self._embeddings_listed and "embeddings" in query.lower():
                     self._list_embeddings()
                 return fetch(self._connection.sql(query, params=parameters))
             except duckdb.Error as error:
+                if isinstance(error, duckdb.CatalogException) and not complete:
+                    complete = True  # so that DuckDB can suggest the nearest name
+                    continue
                 mistake = isinstance(error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException)
                 if mistake or not self._move_on():
                     raise InputError(self._explain(error)) from None
+
+    def _define(self, needed: list[Statement]) -> None:
+        for statement in needed:
+            if statement not in self._defined:
+                self._connection.execute(statement.text)
+                self._defined.add(statement)
 
     def _explain(self, error: duckdb.Error) -> str:
         if str(self.store.plan_folders) in str(error) or str(self.store.empty) in str(error):
@@ -135,7 +144,7 @@ class Snapshot:
         self._set("parts", parts, "MAP(VARCHAR, VARCHAR[])")
         self._set("embedding_files", parts["embeddings"], "VARCHAR[]")
         self._load_claims()
-        self._connection.execute(sql_text("views"))
+        self._defined.clear()
         self._loaded, self._embeddings_listed = True, False
 
     def _set(self, variable: str, value: object, sql_type: str) -> None:
@@ -163,6 +172,7 @@ class Snapshot:
     def _list_embeddings(self) -> None:
         """Hand the `embeddings` view its files. There is one per task, so this waits until a query needs them."""
         query = "SELECT DISTINCT file, artifacts FROM stored.embedded JOIN stored.result('receipts') USING (task_id)"
+        self._define(needed_by(query))
         intact = {
             self.store.root / file: any(is_intact(self.store.root / file, sealed) for sealed in seals)
             for file, seals in self._connection.sql(query).fetchall()
@@ -171,12 +181,6 @@ class Snapshot:
         paths = [self.store.empty / "embeddings.parquet", *sorted(filter(intact.get, intact))]
         self._set("embedding_files", [_literal(path) for path in paths], "VARCHAR[]")
         self._embeddings_listed = True
-
-
-def _needs_summaries(query: str) -> bool:
-    """Tell whether a query names one of the summaries, which take a while to define, or asks what there is."""
-    names = re.findall(r"CREATE OR REPLACE (?:VIEW|MACRO) (?:stored\.)?(\w+)", sql_text("summaries"))
-    return any(word in query.lower() for word in [*names, "show", "duckdb_", "information_schema"])
 
 
 def _literal(path: Path) -> str:

@@ -38,11 +38,6 @@ class Plan:
             raise damaged_plan(path) from error
 
 
-def sql_text(name: str) -> str:
-    """Return one of the .sql files beside this module."""
-    return Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
-
-
 def damaged_plan(path: Path) -> InputError:
     return InputError(f"{path}, part of a plan, is damaged. Run `eegframe plan` on its spec again; no result is lost.")
 

@@ -85,13 +85,12 @@ def test_bad_options_are_explained_and_run_nothing(store, options, message):
     assert not done(store)
 
 
-@pytest.mark.parametrize("numbers", [(2, 0, 1), (1, 2, 3)])
-def test_shards_in_any_order_and_numbering_make_the_whole(store, undisturbed, numbers):
+def test_shards_in_any_order_and_numbering_make_the_whole(store, undisturbed):
     scored = []
-    for number in numbers:
+    for number in (2, 0, 3, 1):
         assert eegframe.execute(store, shard=(number, 3), progress=False).ok
         scored.append(len(done(store, "stage = 'score'")))
-    assert 0 < scored[0] < scored[1] < scored[2]
+    assert 0 < scored[0] < scored[1] == scored[2] < scored[3]
     assert_same_results(store, undisturbed)
 
 

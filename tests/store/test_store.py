@@ -16,7 +16,8 @@ from eegframe.store.batches import batch_names, open_batches
 from eegframe.store.claims import Claimant
 from eegframe.store.embeddings import EmbeddingWriter, read_vectors
 from eegframe.store.ledger import Ledger
-from eegframe.store.store import Store, sql_text
+from eegframe.store.statements import sql_text, statements, views_text
+from eegframe.store.store import Store
 from tests.support.stores import commit, plan_tables
 
 SCORES = "SELECT study, task_id, value FROM scores ORDER BY ALL"
@@ -175,6 +176,13 @@ def test_vectors_come_back_exactly_across_row_groups(tmp_path_factory, sizes, n_
     np.testing.assert_array_equal(read_vectors(path, rows), vectors[rows])
     stored = pq.read_table(path).to_pydict()
     assert (stored["segment_id"], stored["vector"]) == (ids.tolist(), vectors.tolist())
+
+
+def test_views_are_defined_on_demand_from_the_statements_that_plain_duckdb_runs(store):
+    assert len(statements()) == len(duckdb.connect().extract_statements(views_text()))
+    assert store.snapshot().rows('SELECT count(*) FROM "TASKS"') == [(3,)]
+    with pytest.raises(InputError, match='Did you mean "scores"'):
+        store.snapshot().sql("FROM scroes")
 
 
 def test_the_manual_names_every_view_and_column(store):

@@ -214,7 +214,8 @@ WHERE measure <> 'similarity'
 WINDOW tuning AS (PARTITION BY study, grid, dataset, model, train_montage, missing, control, split_seed);
 
 -- One row is one metric of one condition: the mean over participants (if each has a model), then over seeds.
--- A condition without a result has a row too, with its status and reason.
+-- A condition without a result has a row too, with its status and reason. `n_skipped` counts the skipped
+-- cells, such as a participant with too few segments, that a mean leaves out.
 CREATE OR REPLACE VIEW mean_scores AS
 WITH measured AS MATERIALIZED (SELECT DISTINCT study, grid, dataset, task_id, level, metric, value FROM scores),
 repeats AS (
@@ -228,6 +229,7 @@ repeats AS (
         bool_or(status IN ('pending', 'running')) AS waiting,
         bool_or(status IN ('failed', 'blocked')) AS failed,
         bool_and(status = 'skipped') AS skipped,
+        count(*) FILTER (status = 'skipped') AS n_skipped,
         min(reason) AS reason
     FROM stored.rated_cells
     JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM measured) USING (study, grid, dataset)
@@ -244,6 +246,7 @@ SELECT
     avg(value) AS mean,
     stddev_samp(value) / sqrt(count(value)) AS standard_error,
     count(value) AS n_seeds,
+    sum(n_skipped)::BIGINT AS n_skipped,
     CASE
         WHEN count(value) > 0 THEN if(bool_or(waiting OR failed), 'partial', 'done')
         WHEN bool_or(failed) THEN 'failed'
@@ -357,17 +360,18 @@ pairs AS (
     FROM candidates
     GROUP BY ALL
 ),
-measured AS MATERIALIZED (SELECT DISTINCT task_id, level, metric, value FROM scores WHERE value IS NOT NULL)
+measured AS MATERIALIZED (SELECT DISTINCT task_id, level, metric, value FROM scores WHERE value IS NOT NULL),
+-- Materialized, or the planner first joins every score to every other of its metric.
+own AS MATERIALIZED (FROM pairs JOIN measured USING (task_id))
 SELECT
-    pairs.* EXCLUDE (participant, task_id, baseline_task, baseline_grid), own.level, own.metric,
+    own.* EXCLUDE (participant, task_id, baseline_task, baseline_grid, value),
     avg(own.value) AS score,
     avg(baseline.value) AS baseline_score,
     avg(own.value - baseline.value) AS difference,
     min(baseline_grid) AS baseline_grid
-FROM pairs
-JOIN measured AS own ON own.task_id = pairs.task_id
+FROM own
 JOIN measured AS baseline
-    ON baseline.task_id = pairs.baseline_task AND baseline.level = own.level AND baseline.metric = own.metric
+    ON baseline.task_id = own.baseline_task AND baseline.level = own.level AND baseline.metric = own.metric
 GROUP BY ALL;
 
 -- One row is the mean over seeds of one side of those pairs: 'baseline', 'contrasted' or 'difference'.
