@@ -2,12 +2,12 @@
 
 import platform
 import re
+import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from sys import stderr
 
 import click
 
@@ -54,9 +54,9 @@ def row_line(row: Row) -> str:
 @click.option("--size", type=click.Choice(["small", "large"]), default="small", show_default=True)
 def main(names: tuple[str, ...], size: Size) -> None:
     """Time eegframe against its baselines: all benchmarks, or those in NAMES. Keep the machine otherwise idle."""
-    table = click.get_text_stream("stdout")
+    table = sys.stdout
     click.echo(f"{hardware()}\n\n{line(HEADER)}\n{line('---' for _ in HEADER)}", table)
-    with redirect_stdout(stderr):
+    with redirect_stdout(sys.stderr):
         for name in names or NAMES:
             for row in import_module(f"benchmarks.{name}").rows(size):
                 click.echo(row_line(row), table)
