@@ -75,7 +75,7 @@ _FIGURES = (
         "skipped (–), pending (…) or failed (×); their tooltips say why.",
         heatmaps.montage_transfer,
         (*_SERIES, "train_montage", "test_montage", "train_channels", "test_channels"),
-        (*_SCORE, "status", "reason"),
+        (*_SCORE, "status", "n_skipped", "reason"),
         annotate=heatmaps.label_briefly,
     ),
     Figure(
@@ -169,7 +169,7 @@ _FIGURES = (
         f"Training on n participants with m segments each, tested on the same held-out data. {_TILES}",
         heatmaps.scaling_heatmap,
         (*_SERIES, *_SIZES, "status"),
-        (*_SCORE, *_TRAINED_ON, "reason"),
+        (*_SCORE, *_TRAINED_ON, "n_skipped", "reason"),
         annotate=heatmaps.label_fully,
     ),
     Figure(
@@ -197,7 +197,7 @@ _FIGURES = (
         f"Whether more participants make up for fewer electrodes. {_MODES} {_TILES}",
         heatmaps.participants_by_channels,
         (*_SERIES, "n_participants", *_MONTAGE, "status"),
-        (*_SCORE, "reason"),
+        (*_SCORE, "n_skipped", "reason"),
         annotate=heatmaps.label_fully,
     ),
     Figure(

@@ -40,10 +40,14 @@ def _shaded(rows: list[Row], text: Callable[[Row], Row]) -> list[Row]:
     return [{**row, **text(row), "dark": dark(row), "reach": reach, "lowest": low, "highest": high} for row in rows]
 
 
+def _number(row: Row, style: str) -> str:
+    return f"{row['mean']:{style}}".replace("-", "−") + "†" * bool(row.get("n_skipped"))
+
+
 def label_briefly(rows: list[Row]) -> list[Row]:
-    absent = {"pending": "…", "failed": "×"}
+    signs = {"pending": "…", "failed": "×"}
     return _shaded(
-        rows, lambda row: {"label": absent.get(row["status"], "–") if row["mean"] is None else f"{row['mean']:.2f}"}
+        rows, lambda row: {"label": signs.get(row["status"], "–") if row["mean"] is None else _number(row, ".2f")}
     )
 
 
@@ -55,7 +59,7 @@ def label_fully(rows: list[Row]) -> list[Row]:
         sign = "+" if row.get("side") == "difference" else ""
         error = [] if row["standard_error"] is None else [f"± {row['standard_error']:.3f}"]
         seeds = f"{row['n_seeds']} seed{'s' * (row['n_seeds'] != 1)}"
-        return {"label": f"{row['mean']:{sign}z.3f}".replace("-", "−"), "spread": [*error, seeds]}
+        return {"label": _number(row, f"{sign}z.3f"), "spread": [*error, seeds]}
 
     return _shaded(rows, text)
 
@@ -86,7 +90,7 @@ def _tiles(layout: Layout, x: alt.X, y: alt.Y, colour: alt.Color, font_size: int
 
 def _score_colour() -> alt.Color:
     scale = alt.Scale(scheme="viridis", domain=alt.ExprRef("[data('rows')[0].lowest, data('rows')[0].highest]"))
-    return alt.Color("mean:Q", title=SCORE, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))
+    return alt.Color("mean:Q", title=SCORE, scale=scale, legend=alt.Legend(gradientLength=90, tickCount=4))
 
 
 def _participants(layout: Layout) -> alt.Y:

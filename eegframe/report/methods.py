@@ -97,7 +97,7 @@ def _dataset(row: Row, section: Row) -> str:
     if strata := [field for stratum in split["stratify"] for field in stratum]:
         division += f", stratified by {_series(strata)}"
     cleaning = ""
-    if (prefilter := section["prefilter"]) and (steps := _filters(*prefilter["band"], prefilter["sfreq"])):
+    if (prefilter := section["prefilter"]) and (steps := _filters(prefilter["band"], prefilter["sfreq"])):
         cleaning += f" It was first {_series(steps)}."
     if quality := section["quality"]:
         cleaning += (
@@ -112,13 +112,13 @@ def _dataset(row: Row, section: Row) -> str:
     )
 
 
-def _filters(highpass: float | None, lowpass: float | None, sfreq: float | None) -> list[str]:
-    steps = {"high-passed at": highpass, "low-passed at": lowpass, "resampled to": sfreq}
+def _filters(band: list[float | None], sfreq: float | None) -> list[str]:
+    steps = {"high-passed at": band[0], "low-passed at": band[1], "resampled to": sfreq}
     return [f"{step} {hertz:g} Hz" for step, hertz in steps.items() if hertz]
 
 
 def _model(row: Row) -> str:
-    steps = _filters(row["highpass"], row["lowpass"], row["sfreq"])
+    steps = _filters([row["highpass"], row["lowpass"]], row["sfreq"])
     if row["notch"]:
         steps.append("notched at the mains frequency" if row["notch"] == "mains" else f"notched at {row['notch']} Hz")
     size = f" ({row['size']})" if row["size"] else ""

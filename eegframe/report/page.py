@@ -74,7 +74,7 @@ def write_report(store: Store, study: str | None = None, formats: Sequence[str] 
 
 @cache
 def _vega_script() -> str:
-    return vl_convert.javascript_bundle()
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub lacks the default
 
 
 def _article(results: StudyResults, charts: list[dict[str, Any]], formats: Sequence[str]) -> dict[str, Any]:

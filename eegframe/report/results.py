@@ -15,6 +15,8 @@ from eegframe.store.snapshot import Snapshot
 
 Row = dict[str, Any]
 
+_LEFT_OUT = "Some means leave out participants or seeds that were skipped; a tile marks this with †."
+
 
 class StudyResults:
     """Runs the bundled queries for one study, and knows what a reader must be told about their rows."""
@@ -130,11 +132,12 @@ class StudyResults:
             *named("Random weights at first, trained from scratch", [row for row in random if row["model"] in scratch]),
             *named("Weights from a local file", [row for row in shown if row["weights"] == "file"]),
             *named("Saw this dataset in pre-training", [row for row in shown if row["seen_in_pretraining"]]),
-            *partial_run([row for row in on_data if row["grid"] in grids]),
+            *([_LEFT_OUT] if any(row.get("n_skipped") and row["mean"] is not None for row in rows) else []),
+            *_partial_run([row for row in on_data if row["grid"] in grids]),
         ]
 
 
-def partial_run(progress: Sequence[Row]) -> list[str]:
+def _partial_run(progress: Sequence[Row]) -> list[str]:
     """Return a sentence if some of these rows of the `progress` query have cells still to come, or failed ones."""
     done, pending, failed = (sum(row[status] for row in progress) for status in ("done", "pending", "failed"))
     if not pending and not failed:

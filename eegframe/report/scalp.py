@@ -21,19 +21,19 @@ _HEAD = (
 
 
 def project(rows: list[Row]) -> list[Row]:
-    """Add `right` and `front`: the azimuthal equidistant projection about the vertex, shrunk to fit in the head."""
-    angles = []
+    """Add `right` and `front`: the equal-area projection about the vertex, shrunk to fit in the head."""
+    places = []
     for row in rows:
         x, y, z = (row[axis] - centre for axis, centre in zip("xyz", _CENTRE, strict=True))
-        angles.append((math.atan2(math.hypot(x, y), z), math.atan2(y, x)))
-    rim = max(math.radians(108), 1.07 * max(polar for polar, _ in angles))
+        places.append((math.sin(math.atan2(math.hypot(x, y), z) / 2), math.atan2(y, x)))
+    rim = max(math.sin(math.radians(108) / 2), 1.06 * max(radius for radius, _ in places))
     return [
         {
             **{column: value for column, value in row.items() if column not in ("x", "y", "z")},
-            "right": polar / rim * math.cos(azimuth),
-            "front": polar / rim * math.sin(azimuth),
+            "right": radius / rim * math.cos(azimuth),
+            "front": radius / rim * math.sin(azimuth),
         }
-        for row, (polar, azimuth) in zip(rows, angles, strict=True)
+        for row, (radius, azimuth) in zip(rows, places, strict=True)
     ]
 
 
@@ -70,7 +70,7 @@ def _cap(layout: Layout, size: int) -> Chart:
 
 
 def montage_maps(layout: Layout) -> Chart:
-    size = 190 if len(layout.values("montage")) <= 3 else 135
+    size = 190 if len(layout.values("montage")) <= 3 or len(layout.values("channel")) > 80 else 135
     return layout.panels(_cap(layout, size), "montage", size)
 
 
@@ -111,12 +111,13 @@ def one_disc_per_region(rows: list[Row]) -> list[Row]:
 
 
 def region_loss(layout: Layout) -> Chart:
-    size, few = 240, len(layout.values("region")) <= 10
+    few = len(layout.values("region")) <= 10
+    size = 240 if few else 370
     colour = difference_fill("loss", f"{SCORE} lost", reverse=True)
     placed = _placed().encode(tooltip=layout.tooltips())
     chart = _head(
         size,
-        placed.mark_circle(size=900 if few else 520, opacity=1, stroke=GREY, strokeWidth=0.5).encode(fill=colour),
-        placed.mark_text(fontSize=10 if few else 8).encode(text="label:N", color=ink()),
+        placed.mark_circle(size=900 if few else 600, opacity=1, stroke=GREY, strokeWidth=0.5).encode(fill=colour),
+        placed.mark_text(fontSize=10 if few else 9).encode(text="label:N", color=ink()),
     )
     return layout.panels(chart, "series", size)

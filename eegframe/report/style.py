@@ -3,6 +3,7 @@
 Names from a spec reach a chart only as data, as a scale's domain or as a title: never as a field or in an expression.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle
@@ -21,7 +22,7 @@ SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross"
 DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 SCORE = "\ue000"  # stands for the score's name, so that all metrics share a drawing
 INK, GREY, FAINT = "#222222", "#777777", "#E9E9E9"
-PAGE_WIDTH = 900
+PAGE_WIDTH, LETTER_WIDTH = 900, 6.2
 LEAST_REACH = 0.02  # of a colour scale from its middle, so that noise does not get the strongest colours
 
 _LABELS = {"labelFontSize": 11, "labelColor": INK, "titleFontSize": 12, "titleColor": INK, "titleFontWeight": "normal"}
@@ -114,8 +115,10 @@ class Layout:
             colour = alt.Color("series:N", scale=scale, title="Model")
             return {"color": colour}, {"color": colour, "shape": self.shape("series")}
         poolings = self.values("pooling")
-        dash = alt.StrokeDash("pooling:N", scale=alt.Scale(domain=poolings, range=list(DASHES)), legend=None)
-        return {"color": colour, "strokeDash": dash}, {"color": colour, "shape": self.shape("pooling")}
+        dash = alt.StrokeDash("pooling:N", scale=alt.Scale(domain=poolings, range=list(DASHES)), title="Pooling")
+        shape = self.shape("pooling")
+        shape.legend = alt.Legend(symbolFillColor=GREY, symbolStrokeWidth=0)
+        return {"color": colour, "strokeDash": dash}, {"color": colour, "shape": shape}
 
     def panels(self, chart: Chart, column: str, width: float, titles: str | None = None, **resolve: str) -> Chart:
         """Repeat a chart for each value of a column, in as many columns as fit the page.
@@ -123,10 +126,11 @@ class Layout:
         `titles` names a column that holds the panels' titles, if not the values themselves.
         """
         values = self.values(column)
-        n_rows = -(-len(values) // max(1, int((PAGE_WIDTH - 120) // (width + 20))))
+        width = max(width, *(LETTER_WIDTH * len(str(value)) for value in values))
+        n_rows = math.ceil(len(values) / max(1, (PAGE_WIDTH - 120) // (width + 20)))
         order = alt.EncodingSortField(column, op="min") if titles else values
         facet = alt.Facet(f"{titles or column}:N", sort=order, title=None, header=_header(column))
-        n_columns = -(-len(values) // n_rows)
+        n_columns = math.ceil(len(values) / n_rows)
         faceted = chart.facet(facet, data=ROWS, columns=n_columns, spacing=20)
         if len(values) % n_columns:  # a shared axis would also stand below the empty place
             faceted.resolve = alt.Resolve(axis=alt.AxisResolveMap(x="independent"))
@@ -206,7 +210,7 @@ def doubling(field: str, title: str, ticks: list[Any]) -> alt.X:
 
 def category_axis(values: list[Any], step: float, **settings: Any) -> alt.Axis:
     """Labels lie flat if they fit, and slant if not."""
-    fits = max(len(str(value)) for value in values) * 6.2 < step
+    fits = max(len(str(value)) for value in values) * LETTER_WIDTH < step
     return alt.Axis(labelAngle=0 if fits else -40, **settings)
 
 
@@ -227,4 +231,4 @@ def difference_fill(field: str, title: str, reverse: bool = False) -> alt.Fill:
     """Blue above zero and red below, equally strong at equal distances. The rows say how far, in `reach`."""
     reach = "data('rows')[0].reach"
     scale = alt.Scale(scheme="redblue", domain=alt.ExprRef(f"[-{reach}, {reach}]"), nice=False, reverse=reverse)
-    return alt.Fill(f"{field}:Q", title=title, scale=scale, legend=alt.Legend(gradientLength=120, tickCount=4))
+    return alt.Fill(f"{field}:Q", title=title, scale=scale, legend=alt.Legend(gradientLength=90, tickCount=4))

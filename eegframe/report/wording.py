@@ -25,6 +25,7 @@ _COLUMNS = {
     "n_slots": "Slots",
     "n_pairs": "Pairs",
     "n_cells": "Cells",
+    "n_skipped": "Skipped cells",
     "series": "Model",
     "n": "n",
     "m": "m",

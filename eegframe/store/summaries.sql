@@ -9,7 +9,8 @@ WHERE measure <> 'similarity'
 WINDOW tuning AS (PARTITION BY study, grid, dataset, model, train_montage, missing, control, split_seed);
 
 -- One row is one metric of one condition: the mean over participants (if each has a model), then over seeds.
--- A condition without a result has a row too, with its status and reason.
+-- A condition without a result has a row too, with its status and reason. `n_skipped` counts the skipped
+-- cells, such as a participant with too few segments, that a mean leaves out.
 CREATE OR REPLACE VIEW mean_scores AS
 WITH measured AS MATERIALIZED (SELECT DISTINCT study, grid, dataset, task_id, level, metric, value FROM scores),
 repeats AS (
@@ -23,6 +24,7 @@ repeats AS (
         bool_or(status IN ('pending', 'running')) AS waiting,
         bool_or(status IN ('failed', 'blocked')) AS failed,
         bool_and(status = 'skipped') AS skipped,
+        count(*) FILTER (status = 'skipped') AS n_skipped,
         min(reason) AS reason
     FROM stored.rated_cells
     JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM measured) USING (study, grid, dataset)
@@ -39,6 +41,7 @@ SELECT
     avg(value) AS mean,
     stddev_samp(value) / sqrt(count(value)) AS standard_error,
     count(value) AS n_seeds,
+    sum(n_skipped)::BIGINT AS n_skipped,
     CASE
         WHEN count(value) > 0 THEN if(bool_or(waiting OR failed), 'partial', 'done')
         WHEN bool_or(failed) THEN 'failed'

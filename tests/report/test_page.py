@@ -88,7 +88,9 @@ def test_a_browser_without_a_network_draws_every_chart_and_filters(report):
         drawn = page.eval_on_selector_all(
             "figure[data-chart]",
             """figures => figures.map(figure => [
-                figure.dataset.name, figure.querySelectorAll('.role-mark > *').length, figure.querySelector('svg').textContent
+                figure.dataset.name,
+                figure.querySelectorAll('.role-mark > *').length,
+                figure.querySelector('svg').textContent
             ])""",
         )
         assert {name for name, _, _ in drawn} == set(FIGURE_NAMES)

@@ -95,6 +95,11 @@ def test_participants_are_averaged_before_seeds(tmp_path):
     assert rows(results, "mean_scores", "mean", "standard_error", "n_seeds", "status") == [(0.8, 0.1, 2, "partial")]
 
 
+def test_a_mean_counts_the_skipped_cells_that_it_leaves_out(tmp_path):
+    results = store_of(tmp_path, [(0.6, {"participant": "p"}), ("too few segments", {"participant": "q"})])
+    assert rows(results, "within_montage", "mean", "n_skipped") == [(0.6, 1)]
+
+
 def test_no_axis_but_the_seeds_is_averaged_over(tmp_path):
     changes = {
         "grid": "h",
