@@ -83,6 +83,7 @@ IMPORTED = [
     "eegframe.datasets.simulation",
     "pandas",
     "scipy.signal",
+    "torch.fx.experimental.symbolic_shapes",
 ]
 
 

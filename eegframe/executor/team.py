@@ -51,13 +51,7 @@ class Team:
         command = [sys.executable, "-P", "-m", __name__]
         while len(self._processes) < count:
             # In a group of its own it does not hear Ctrl-C, which this process passes on by closing the pipe.
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=2,
-                env=environment,
-                process_group=0,
-            )
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, env=environment, process_group=0)
             assert process.stdin is not None
             self._processes.append((process, process.stdin))
 
