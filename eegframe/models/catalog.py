@@ -41,7 +41,7 @@ class Model:
     weights
         `pretrained` or `file`, with `path` and `sha256`; `random`, drawn from `seed`; or `none`.
     code, code_sha256
-        The Python file of a user's own model.
+        The Python file of a user's own model, and the hash of the code behind any model that is not built in.
     """
 
     architecture: str

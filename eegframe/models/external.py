@@ -2,10 +2,12 @@
 
 import csv
 from collections.abc import Iterable
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
 from eegframe.errors import InputError, suggest
+from eegframe.identity import digest
 from eegframe.models.external_code import UserCode
 from eegframe.models.traits import Architecture
 
@@ -38,15 +40,15 @@ def external_architecture(architecture: str) -> Architecture:
     return KINDS[kind_and_name(architecture)[0]]
 
 
-def check_external(architecture: str, code: Path | None) -> str | None:
-    """Check that the model can be found, and return the hash of the user's code where it has any."""
+def check_external(architecture: str, code: Path | None) -> str:
+    """Check that the model can be found, and return a hash of the user's code or of braindecode's version."""
     kind, name = kind_and_name(architecture)
     if kind == "braindecode":
         if code is not None:
             raise InputError(f"{architecture} takes no `code`. Remove it, or write classifier:{name} to use your file.")
         if name not in (names := _braindecode_models()):
             raise InputError(f"braindecode has no model {name!r}. {suggest(name, names)}")
-        return None
+        return digest(version("braindecode"))
     if code is None:
         raise InputError(f"{architecture} needs `code`: the Python file that defines {name}.")
     user_code = UserCode(code)

@@ -32,7 +32,7 @@ def external_encoder(model: Model, cap: Cap, n_times: int, sfreq: float) -> nn.M
 
 
 def external_classifier(model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int, seed: int) -> nn.Module:
-    """Microvolts (B, C, T) to logits (B, n_classes), with `.place(cap)`."""
+    """Microvolts (B, C, T) to logits (B, n_classes)."""
     with seeded(int(digest(model.seed, seed)[:8], 16)):
         if model.traits.fixed_channels:
             return _Classifier(model, cap, n_times, sfreq, n_classes)
@@ -60,9 +60,6 @@ class _Wrapper(nn.Module):
             self.rehearse()  # lazy layers draw their weights on first use, which must be under the seed
         self.head_name = _head_name(self.network) if model.traits.fixed_channels else None
         _load_weights(self.network, model, self.head_name)
-
-    def place(self, cap: Cap) -> None:
-        self.cap = cap
 
     def rehearse(self) -> Tensor:
         with torch.no_grad():
@@ -128,9 +125,6 @@ class _EncoderWithHead(nn.Module):
         with torch.no_grad():
             tokens = encoder.eval()(torch.randn(2, len(encoder.cap), encoder.n_times))
         self.head = nn.Linear(tokens.shape[-1], n_classes)
-
-    def place(self, cap: Cap) -> None:
-        self.encoder.place(cap)
 
     def forward(self, microvolts: Tensor) -> Tensor:
         return self.head(self.encoder(microvolts).mean((1, 2)))

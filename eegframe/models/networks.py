@@ -47,11 +47,6 @@ class Classifier(nn.Module):
         nn.init.zeros_(self.head.bias)
         self.places: Tensor = nn.Buffer(encoder.locate(cap), persistent=False)
 
-    def place(self, cap: Cap) -> None:
-        """Take another cap's channels from now on."""
-        places = self.encoder.locate(cap)
-        self.places = places.to(self.head.weight) if places.is_floating_point() else places.to(self.places.device)
-
     def forward(self, microvolts: Tensor) -> Tensor:
         return self.head(self.norm(self.encoder.summarise(microvolts, self.places)))
 
@@ -69,9 +64,10 @@ def load_encoder(model: Model, cap: Cap, n_times: int, sfreq: float, device: str
 
 
 def build_classifier(model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int, seed: int) -> nn.Module:
-    """Return a network on the CPU from microvolts (B, C, T) to logits, with `.place(cap)`.
+    """Return a network on the CPU from microvolts (B, C, T) to logits.
 
-    `seed` draws the head, and the rest unless a checkpoint fills it.
+    `seed` draws the head, and the rest unless a checkpoint fills it. Its state dict fits the network of any other cap,
+    unless the architecture has fixed channels.
     """
     _check(model, cap, n_times, sfreq)
     if is_external(model.architecture):
@@ -84,7 +80,6 @@ def build_classifier(model: Model, cap: Cap, n_times: int, sfreq: float, n_class
         network = _network_class(model)(len(cap), n_classes)
     if model.path is not None:
         load_weights(network, model)
-    network.place = _stay
     return network
 
 
@@ -135,7 +130,3 @@ def _check(model: Model, cap: Cap, n_times: int, sfreq: float) -> None:
         raise InputError(f"{model.architecture} knows no channel called {listing(unknown)}. Leave these out.")
     if reason := model.refusal(len(cap), n_times, sfreq):
         raise InputError(f"{reason}. Change `segments.length`.")
-
-
-def _stay(cap: Cap) -> None:
-    """The `place` of a network whose channels were fixed when it was built."""

@@ -107,12 +107,14 @@ class ScoredCells(Cells):
             else:
                 cells.append((use, derivation))
         for unit, participant in enumerate(units if cells else ()):
-            found = self._fit(axes, draw, unit)
-            if isinstance(found, str):
+            sides = self.dataset.selector.sides(axes["split_seed"], unit, draw)
+            fit = sides if isinstance(sides, str) else self._fit(axes, sides, unit)
+            if isinstance(fit, str):
                 for use, _ in cells:
-                    self.skip(use | {"participant": participant}, found)
+                    self.skip(use | {"participant": participant}, fit)
                 continue
-            fit, sides = found
+            assert isinstance(sides, Sides)
+            self._note_pitfalls(sides)
             seen = {
                 "participant": participant,
                 "train_selection": sides.train.identity,
@@ -125,19 +127,33 @@ class ScoredCells(Cells):
                 self.table.uses.append({**use, **seen, "task_id": identity, "fit_id": fit.identity})
             self.n_possible += len(cells)
 
-    def _fit(self, axes: dict[str, Any], draw: Draw, unit: int) -> tuple[Planned, Sides] | str:
+    def _note_pitfalls(self, sides: Sides) -> None:
+        grid, inputs, name = self.grid, self.inputs, self.names["grid"]
+        if sides.test.n_classes == 1 and "held_out" in grid.evaluation:
+            self.table.note(f"{self.dataset.name}: a test part has one label, so its AUROC is null")
+        if isinstance(grid, ProbeGrid):
+            whole = grid.n_participants == grid.n_segments == [ALL] and grid.control == ["none"]
+            if whole and len(grid.seed) > 1:
+                self.table.note(
+                    f"grid {name}: with nothing to draw, every seed gives the same probe; vary `split_seed`"
+                )
+        elif inputs.model.path and not (grid.learning_rate or inputs.section.learning_rate):
+            self.table.note(
+                f"grid {name}: {inputs.name} is fine-tuned at {DEFAULT_RATE:g}, which can undo its pre-training; "
+                "set or tune `learning_rate`"
+            )
+
+    def _fit(self, axes: dict[str, Any], sides: Sides, unit: int) -> Planned | str:
         derivation = self.inputs.derive(axes["train_montage"], axes["missing"])
         assert isinstance(derivation, Derivation)
-        if isinstance(sides := self.dataset.selector.sides(axes["split_seed"], unit, draw), str):
-            return sides
         if isinstance(self.fits, ProbeFits):
-            return self.fits.plan(derivation, axes["pooling"], sides, unit), sides
+            return self.fits.plan(derivation, axes["pooling"], sides, unit)
         rate = axes["learning_rate"]
         if isinstance(tuning := self.fits.grid.learning_rate, Tuning):
             rate = self.fits.tuning(tuning, axes["split_seed"], unit, self.names)
         if isinstance(rate, str):
             return rate
-        return self.fits.plan(derivation, sides, axes["seed"], axes["augmentation"], rate), sides
+        return self.fits.plan(derivation, sides, axes["seed"], axes["augmentation"], rate)
 
     def _score(self, fit: Planned, sides: Sides, use: dict[str, Any], derivation: Derivation, unit: int) -> str:
         inputs = self.inputs

@@ -1,9 +1,12 @@
 """The tasks that fit a probe or train a network, and those that choose a learning rate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from eegframe.errors import InputError, listing
+from eegframe.models.contents import listed_shapes
 from eegframe.planner.derivations import Derivation
 from eegframe.planner.inputs import Inputs, Source
 from eegframe.planner.selections import Draw, Sides
@@ -11,7 +14,7 @@ from eegframe.planner.tasks import TUNED_FIT_LEVEL, Places, task_id
 from eegframe.spec.grids import ProbeGrid, TrainGrid, Tuning
 
 UNITS_PER_BATCH = 16  # within-participant probes that are solved together
-NETWORK_BYTES = 4 << 20  # a guess between a TCN and a fine-tuned encoder
+SMALL_NETWORK = 250_000  # weights, where only the network could tell
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,19 @@ class ProbeFits:
             "balanced": grid.class_weight == "balanced",
             "classes": inputs.dataset.cohort.classes,
         }
-        self.recipe = self.table.define(settings)
+        self.recipe, self.n_candidates = self.table.define(settings), len(grid.probe.c)
 
     @staticmethod
     def batch(source: Source, unit: int) -> str:
         """Fits, and scores, that read the same embeddings run together."""
         return f"{source.definition} {unit // UNITS_PER_BATCH}"
 
-    def plan(self, derivation: Derivation, pooling: str, sides: Sides, unit: int) -> Planned:
+    def plan(self, derivation: Derivation, pooling: str, sides: Sides, unit: int) -> Planned | str:
+        """The fit, or why there can be none."""
+        if self.n_candidates > 1 and sides.validation.n_classes == 1:
+            return (
+                "the validation part has one label, so AUROC cannot choose C; enlarge it, or give `probe.c` one value"
+            )
         source = self.inputs.embeddings(derivation, pooling)
         content, parents = source.parents(sides.train, sides.validation)
         identity = task_id("probe", self.recipe, content, sides.train.content, sides.validation.content)
@@ -48,7 +56,7 @@ class ProbeFits:
             identity,
             "probe",
             {"source": source.definition, "recipe": self.recipe, **_side_settings(self.inputs, sides)},
-            batch=self.batch(source, unit),
+            batch=f"{self.batch(source, unit)} {len(self.inputs.dataset.cohort.classes)}",  # datasets may share a source
             parents=[parents],
             cost=0.01 + 1e-9 * len(sides.train.rows) * source.n_values,
             n_bytes=4 * source.n_values,
@@ -63,6 +71,8 @@ class NetworkFits:
         self.grid, self.inputs, self.table = grid, inputs, inputs.table
         recipe = grid.training.model_dump() | {"balanced": grid.class_weight == "balanced"}
         self.recipe = self.table.define({"recipe": recipe, "classes": inputs.dataset.cohort.classes})
+        shapes = listed_shapes(inputs.model.architecture, inputs.model.size_name).values()
+        self.n_bytes = 4 * (sum(map(math.prod, shapes)) or SMALL_NETWORK)
         self._tunings: dict[tuple[int, int], Planned | str] = {}
 
     def plan(
@@ -97,7 +107,7 @@ class NetworkFits:
             batch=" ".join([*shared.values(), self.recipe, own["augmentation"]]),
             parents=[*tuning, parents],
             cost=n_passes * inputs.seconds(derivation),
-            n_bytes=NETWORK_BYTES,
+            n_bytes=0 if "may_diverge" in own else self.n_bytes,
             level=level,
         )
         return Planned(identity, place)
@@ -113,7 +123,10 @@ class NetworkFits:
 
     def _tune(self, tuning: Tuning, split_seed: int, unit: int, names: dict[str, Any]) -> Planned | str:
         dataset = self.inputs.dataset
-        montage = dataset.deriver.expand([tuning.montage])[0]
+        montage, *others = dataset.deriver.expand([tuning.montage])
+        if others:
+            place = self.inputs.study.place("grids", names["grid"], "learning_rate", "montage")
+            raise InputError(f"{place}: {tuning.montage!r} is a family. Choose one of {listing([montage, *others])}.")
         derivation = self.inputs.derive(montage, "omit")
         draw = Draw(tuning.n_participants, tuning.n_segments, nested=self.grid.draw == "nested", seed=tuning.seed)
         sides = dataset.selector.sides(split_seed, unit, draw)

@@ -54,6 +54,11 @@ class Inputs:
         self.band = overrides.get("band", self.traits.band) or (None, None)
         self.notch = overrides.get("notch", self.traits.notch)
         self.sfreq = overrides.get("sfreq", self.traits.sfreq) or self._common_rate()
+        if self.sfreq / 2 <= (self.band[0] or 0) < dataset.cohort.recordings[0].sfreq / 2:
+            raise InputError(
+                f"{study.place('models', name, 'preprocess')}: the band starts at {self.band[0]:g} Hz, but a rate of "
+                f"{self.sfreq:g} Hz holds nothing above {self.sfreq / 2:g} Hz. Raise `sfreq`, or lower the band."
+            )
         self.n_times = round(dataset.length * self.sfreq)
         described = {"model": model.to_json(), "precision": precision, "sfreq": self.sfreq, "n_times": self.n_times}
         self.definition = self.table.define(described)

@@ -36,6 +36,7 @@ class Selection:
     shuffled: np.ndarray | None
     recordings: np.ndarray
     n_participants: int
+    n_classes: int
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,10 @@ class Selector:
         identity = digest(self.name, content)
         if identity not in self.selections:
             recordings = np.bincount(self._recordings[rows], minlength=len(self.sizes)) > 0
-            n_participants = int(np.count_nonzero(np.bincount(self._participants[rows])))
-            selection = Selection(identity, content, rows.astype(np.int32), shuffled, recordings, n_participants)
-            self.selections[identity] = selection
+            counts = (int(np.count_nonzero(np.bincount(each))) for each in (self._participants[rows], labels))
+            self.selections[identity] = Selection(
+                identity, content, rows.astype(np.int32), shuffled, recordings, *counts
+            )
         return self.selections[identity]
 
     def unshuffled(self, selection: Selection) -> Selection:

@@ -1,10 +1,10 @@
 """The `grids` section. A list is an axis, and a cell is one combination of the axes."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
-from eegframe.spec.fields import Count, Integers, NonNegative, OneOrMore, Positive, Section, Seed
+from eegframe.spec.fields import Count, Integers, NonNegative, OneOrMore, Positive, ProblemAt, Section, Seed
 
 ALL = 0
 
@@ -133,6 +133,12 @@ class TrainGrid(ScoredGrid):
     """Rates, or `{tune: [...]}`; by default the model's own, else 0.001."""
     training: TrainingSettings = TrainingSettings()
     """The optimiser and early stopping."""
+
+    @model_validator(mode="after")
+    def _tuning_has_batches(self) -> Self:
+        if isinstance(self.learning_rate, Tuning) and self.training.max_batches == 0:
+            raise ProblemAt("with `max_batches: 0` nothing is trained, so no rate can be tuned", "learning_rate")
+        return self
 
 
 class SimilarityGrid(Grid):

@@ -124,10 +124,8 @@ def test_a_classifier_is_seeded_and_all_of_it_learns(name):
 @pytest.mark.parametrize("name", ENCODERS)
 def test_fine_tuning_starts_from_the_checkpoint_and_moves_to_any_cap(name, reference_model):
     model, signal, picks = reference_model(name), segments(name), [4, 1, 2]
-    network = classifier(model, signal.shape[-1]).eval()
-    keys = {key: tensor.shape for key, tensor in network.state_dict().items()}
-    network.place(CAP.pick(picks))
-    assert {key: tensor.shape for key, tensor in network.state_dict().items()} == keys
+    network = classifier(model, signal.shape[-1], cap=CAP.pick(picks)).eval()
+    network.load_state_dict(classifier(model, signal.shape[-1]).state_dict())
     with torch.no_grad():
         assert network(signal[:, picks]).shape == (2, 3)
         tokens = network.encoder(signal[:, picks], network.places)

@@ -63,8 +63,8 @@ def embed(model, cap=CAP, segments=SEGMENTS):
     return load_encoder(model, cap, 128, 64.0, "cpu")(segments)
 
 
-def classifier(model, n_classes=2, seed=0):
-    return build_classifier(model, CAP, 128, 64.0, n_classes, seed).eval()
+def classifier(model, n_classes=2, seed=0, cap=CAP):
+    return build_classifier(model, cap, 128, 64.0, n_classes, seed).eval()
 
 
 @pytest.fixture
@@ -109,8 +109,8 @@ def test_an_encoder_keeps_its_weights_and_is_told_the_channels_of_each_cap(code)
     torch.testing.assert_close(embed(model, CAP.pick([1, 2]), SEGMENTS[:, 1:]), tokens[:, 1:])
     assert embed(resolve("encoder:Placed", code=code)).shape == (5, 1, 3, 3)
 
-    network = classifier(model)
-    network.place(CAP.pick([1, 2]))
+    network = classifier(model, cap=CAP.pick([1, 2]))
+    network.load_state_dict(classifier(model).state_dict())
     expected = network.head(network.encoder.network(SEGMENTS[:, 1:], ["Cz", "C4"], torch.tensor(POSITIONS[1:]).float()))
     torch.testing.assert_close(network(SEGMENTS[:, 1:]), expected.mean(1))
 
@@ -224,6 +224,13 @@ def test_a_braindecode_model_computes_what_it_does_in_braindecode(tmp_path):
         embed(resolve("braindecode:EEGNet", weights=tmp_path / "eegnet.pt"))
     with pytest.raises(InputError, match="Did you mean 'EEGNet'"):
         resolve("braindecode:eegnet")
+
+
+def test_another_version_of_braindecode_is_another_model(monkeypatch):
+    pytest.importorskip("braindecode")
+    before = resolve("braindecode:EEGNet").identity()
+    monkeypatch.setattr("eegframe.models.external.version", lambda package: "0.1")
+    assert resolve("braindecode:EEGNet").identity() != before
 
 
 def test_without_braindecode_the_plan_says_how_to_get_it(monkeypatch):

@@ -7,6 +7,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import eegframe
+from tests.support.checkpoints import write_checkpoint
+from tests.support.recordings import write
 from tests.support.studies import finish, simulated_spec
 
 MONTAGES = {"even": {"sample": [6, 10]}}
@@ -121,6 +123,49 @@ def test_a_grid_without_a_possible_cell_is_an_error_and_keeps_the_earlier_plan(t
     with pytest.raises(eegframe.InputError, match=r"grids\.g: no cell of this grid is possible: .*50"):
         eegframe.plan(simulated_spec({"g": {"measure": "probe", "n_participants": 50}}), tmp_path, progress=False)
     assert len(results.sql("FROM scores")) == 3
+
+
+def test_a_part_with_one_label_is_met_by_the_plan(tmp_path):
+    for number, (label, part) in enumerate(zip("abab", ["train", "train", "validation", "test"], strict=True)):
+        noise = np.random.default_rng(number).normal(0, 20, (3, 800))
+        write(tmp_path / f"data/p{number}_{label}_{part}_raw.fif", noise, ["C3", "Cz", "C4"], 100)
+    dataset = {"root": tmp_path / "data", "pattern": "{participant}_{group}_{part}_raw.fif", "segments": {"length": 2}}
+    dataset |= {"labels": {"field": "group"}, "split": {"field": "part"}}
+    spec = simulated_spec({"g": {"measure": "probe"}}) | {"datasets": {"cohort": dataset}}
+    with pytest.raises(eegframe.InputError, match="validation part has one label"):
+        eegframe.plan(spec, tmp_path / "store", progress=False)
+    spec["grids"]["g"]["probe"] = {"c": 1}
+    results = finish(spec, tmp_path / "store")
+    assert results.sql("SELECT DISTINCT metric FROM scores WHERE value IS NOT NULL").rows() == [("accuracy",)]
+    assert results.sql("notes")["note"].str.contains("AUROC is null").any()
+
+
+@pytest.mark.parametrize(
+    ("grid", "model", "message"),
+    [
+        ({"learning_rate": {"tune": [0.1, 1], "montage": "even"}}, {}, "is a family. Choose one of even_6, even_10"),
+        ({"learning_rate": {"tune": [0.1, 1]}, "training": {"max_batches": 0}}, {}, "no rate can be tuned"),
+        ({}, {"preprocess": {"band": [40, 45], "sfreq": 70}}, "holds nothing above 35 Hz"),
+    ],
+)
+def test_a_training_that_makes_no_sense_stops_the_plan(tmp_path, grid, model, message):
+    spec = simulated_spec({"g": {"measure": "train"} | grid}, {"tcn": model}, MONTAGES)
+    with pytest.raises(eegframe.InputError, match=message):
+        eegframe.plan(spec, tmp_path, progress=False)
+
+
+def test_the_plan_notes_idle_seeds_and_a_default_rate_on_a_checkpoint_and_counts_its_bytes(tmp_path):
+    checkpoint = write_checkpoint("cbramod", tmp_path)
+    grids = {
+        "idle": {"measure": "probe", "model": "bandpower", "seed": "0..1"},
+        "drawn": {"measure": "probe", "model": "bandpower", "seed": "0..1", "n_segments": 6},
+        "hasty": {"measure": "train", "model": "cbramod"},
+        "careful": {"measure": "train", "model": "cbramod", "learning_rate": 1e-5},
+    }
+    models = {"bandpower": {}, "cbramod": {"weights": str(checkpoint)}}
+    plan = eegframe.plan(simulated_spec(grids, models), tmp_path / "store", progress=False)
+    assert [note.split(":")[0] for note in plan.notes if note.startswith("grid")] == ["grid idle", "grid hasty"]
+    assert plan.n_bytes == pytest.approx(2 * checkpoint.stat().st_size, rel=0.1)
 
 
 def test_a_network_is_scored_under_each_remedy_from_one_fit(tmp_path):

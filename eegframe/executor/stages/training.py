@@ -9,6 +9,7 @@ from eegframe.errors import InputError
 from eegframe.executor.batch import Context, Outcome, Task
 from eegframe.executor.stages.reading import Setup, labelled_rows, signal_blocks
 from eegframe.executor.stages.scoring import scored
+from eegframe.measures.metrics import softmax
 from eegframe.measures.training import Diverged, Job, Recipe, Trained, predict, train
 from eegframe.models.networks import build_classifier
 
@@ -101,4 +102,4 @@ def score(tasks: list[Task], context: Context) -> Iterator[Outcome]:
         network = build_classifier(setup.model, cap, setup.n_times, setup.sfreq, len(classes), seed=0)
         network.load_state_dict(weights)
         logits = predict(network, signal, context.selection(task.settings["test"])[0], context.device, setup.precision)
-        yield scored(task, context, torch.from_numpy(logits).softmax(1).numpy())
+        yield scored(task, context, softmax(logits))
