@@ -114,7 +114,7 @@ def _montages(layout: Layout, column: str, title: str, step: float) -> alt.X:
 
 def montage_transfer(layout: Layout) -> Chart:
     trained, tested = layout.values("train_montage"), layout.values("test_montage")
-    step = 44 if len(tested) <= 5 else 34 if len(tested) <= 9 else 26
+    step = 50 if len(tested) <= 5 else 34 if len(tested) <= 9 else 26
     axis = alt.Axis(domain=False, ticks=False, labelPadding=5)
     y = alt.Y("train_montage:N", title="Training montage", scale=alt.Scale(domain=trained), axis=axis)
     x = _montages(layout, "test_montage", "Test montage", step)

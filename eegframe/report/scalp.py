@@ -11,7 +11,7 @@ from eegframe.report.results import Row
 from eegframe.report.style import GREY, LEAST_REACH, PALETTE, SCORE, Chart, Layout, base, difference_fill, ink, layers
 
 # Metres in the head frame. The sphere that fits the scalp is centred above and just in front of the ear line.
-_CENTRE = (0.0, 0.01, 0.04)
+_CENTRE = (0.0, 0.018, 0.04)
 _EXTENT = 1.2
 # One SVG path on a square from -1 to 1: the head, the nose and both ears.
 _HEAD = (

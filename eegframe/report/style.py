@@ -116,8 +116,7 @@ class Layout:
             return {"color": colour}, {"color": colour, "shape": self.shape("series")}
         poolings = self.values("pooling")
         dash = alt.StrokeDash("pooling:N", scale=alt.Scale(domain=poolings, range=list(DASHES)), title="Pooling")
-        shape = self.shape("pooling")
-        shape.legend = alt.Legend(symbolFillColor=GREY, symbolStrokeWidth=0)
+        shape = self.shape("pooling").legend(symbolFillColor=GREY, symbolStrokeWidth=0)
         return {"color": colour, "strokeDash": dash}, {"color": colour, "shape": shape}
 
     def panels(self, chart: Chart, column: str, width: float, titles: str | None = None, **resolve: str) -> Chart:
@@ -196,8 +195,10 @@ def reference_line(channel: str, field: str | None = None) -> Chart:
     )
 
 
-def measured(field: str, title: str, zero: bool = False) -> alt.Y:
-    return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(zero=zero), axis=alt.Axis(tickCount=6))
+def measured(field: str, title: str) -> alt.Y:
+    return alt.Y(
+        f"{field}:Q", title=title, scale=alt.Scale(zero=False, nice=False, padding=10), axis=alt.Axis(tickCount=6)
+    )
 
 
 def doubling(field: str, title: str, ticks: list[Any]) -> alt.X:

@@ -12,23 +12,41 @@ WINDOW tuning AS (PARTITION BY study, grid, dataset, model, train_montage, missi
 -- A condition without a result has a row too, with its status and reason. `n_skipped` counts the skipped
 -- cells, such as a participant with too few segments, that a mean leaves out.
 CREATE OR REPLACE VIEW mean_scores AS
-WITH measured AS MATERIALIZED (SELECT DISTINCT study, grid, dataset, task_id, level, metric, value FROM scores),
-repeats AS (
+-- Conditions are numbered first, so that the many scores are grouped by an integer and not by 18 columns.
+WITH numbered AS MATERIALIZED (
     SELECT
         study, grid, measure, dataset, model, pooling, train_montage, test_montage, missing, evaluation,
-        n_participants, n_segments, sampling, control, augmentation, swept_rate AS learning_rate, level, metric,
-        train_channels, test_channels, split_seed, seed,
-        avg(value) AS value,
-        avg(n_train_participants) AS n_train_participants,
-        avg(n_train_segments) AS n_train_segments,
+        n_participants, n_segments, sampling, control, augmentation, swept_rate AS learning_rate,
+        train_channels, test_channels,
+        row_number() OVER () AS condition,
+        list({
+            task_id: task_id, split_seed: split_seed, seed: seed,
+            participants: n_train_participants, segments: n_train_segments
+        }) AS members,
         bool_or(status IN ('pending', 'running')) AS waiting,
         bool_or(status IN ('failed', 'blocked')) AS failed,
         bool_and(status = 'skipped') AS skipped,
         count(*) FILTER (status = 'skipped') AS n_skipped,
         min(reason) AS reason
     FROM stored.rated_cells
-    JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM measured) USING (study, grid, dataset)
-    LEFT JOIN measured USING (study, grid, dataset, task_id, level, metric)
+    GROUP BY study, grid, measure, dataset, model, pooling, train_montage, test_montage, missing, evaluation,
+        n_participants, n_segments, sampling, control, augmentation, swept_rate, train_channels, test_channels
+),
+members AS MATERIALIZED (SELECT condition, unnest(members, recursive := true) FROM numbered),
+repeats AS (
+    SELECT condition, level, metric, avg(value) AS value, avg(participants) AS participants, avg(segments) AS segments
+    FROM members JOIN stored.result('scores') USING (task_id)
+    GROUP BY condition, split_seed, seed, level, metric
+),
+measured AS MATERIALIZED (
+    SELECT
+        condition, level, metric,
+        avg(participants) FILTER (value IS NOT NULL) AS n_train_participants,
+        avg(segments) FILTER (value IS NOT NULL) AS n_train_segments,
+        avg(value) AS mean,
+        stddev_samp(value) / sqrt(count(value)) AS standard_error,
+        count(value) AS n_seeds
+    FROM repeats
     GROUP BY ALL
 )
 SELECT
@@ -36,23 +54,20 @@ SELECT
     n_participants, n_segments, sampling, control, augmentation, learning_rate, level, metric,
     train_channels, test_channels,
     CASE metric WHEN 'auroc' THEN 0.5 WHEN 'balanced_accuracy' THEN 1 / n_classes END AS chance,
-    avg(n_train_participants) FILTER (value IS NOT NULL) AS n_train_participants,
-    avg(n_train_segments) FILTER (value IS NOT NULL) AS n_train_segments,
-    avg(value) AS mean,
-    stddev_samp(value) / sqrt(count(value)) AS standard_error,
-    count(value) AS n_seeds,
-    sum(n_skipped)::BIGINT AS n_skipped,
+    n_train_participants, n_train_segments, mean, standard_error, coalesce(n_seeds, 0) AS n_seeds, n_skipped,
     CASE
-        WHEN count(value) > 0 THEN if(bool_or(waiting OR failed), 'partial', 'done')
-        WHEN bool_or(failed) THEN 'failed'
-        WHEN bool_or(waiting) THEN 'pending'
-        WHEN bool_and(skipped) THEN 'skipped'
+        WHEN n_seeds > 0 THEN if(waiting OR failed, 'partial', 'done')
+        WHEN failed THEN 'failed'
+        WHEN waiting THEN 'pending'
+        WHEN skipped THEN 'skipped'
         ELSE 'undefined'
     END AS status,
-    min(reason) AS reason
-FROM repeats
-JOIN (SELECT study, dataset, len(classes) AS n_classes FROM datasets) USING (study, dataset)
-GROUP BY ALL;
+    reason
+FROM numbered
+JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM numbered JOIN measured USING (condition))
+    USING (study, grid, dataset)
+LEFT JOIN measured USING (condition, level, metric)
+JOIN (SELECT study, dataset, len(classes) AS n_classes FROM datasets) USING (study, dataset);
 
 -- One row is one metric of one similarity cell: the mean over participants in each slot, then over the slots.
 CREATE OR REPLACE VIEW mean_similarities AS
