@@ -50,9 +50,7 @@ workers_option = click.option(
 format_option = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json", "parquet"]), default="table", show_default=True
 )
-output_option = click.option(
-    "--output", "-o", type=click.File("wb", lazy=True), default="-", help="Write to this file instead of stdout."
-)
+output_option = click.option("--output", "-o", default="-", metavar="FILE", help="Write to this file, not to stdout.")
 
 
 def statistics_options(command: Command) -> Command:
@@ -153,7 +151,7 @@ def report(store: str | None, study: str | None, formats: tuple[str, ...]) -> No
 @study_option
 @format_option
 @output_option
-def sql(query: str, store: str | None, study: str | None, form: str, output: Any) -> None:
+def sql(query: str, store: str | None, study: str | None, form: str, output: str) -> None:
     """Query the results. QUERY is SQL text, a .sql file, or the name of a bundled query or a view."""
     _write(api.sql(query, store, study=study), form, output)
 
@@ -181,7 +179,7 @@ def advise(**options: Any) -> None:
 @format_option
 @output_option
 def compare(
-    first: str, second: str, store: str | None, study: str | None, form: str, output: Any, **settings: Any
+    first: str, second: str, store: str | None, study: str | None, form: str, output: str, **settings: Any
 ) -> None:
     """Test paired differences between two conditions, such as model=cbramod,pooling=roi and model=bandpower."""
     from eegframe.advice.advise import narrowed
@@ -209,10 +207,11 @@ def schema() -> None:
     click.echo(json.dumps(api.schema(), indent=1, ensure_ascii=False))
 
 
-def _write(frame: Any, form: str, output: Any) -> None:
+def _write(frame: Any, form: str, output: str) -> None:
     from eegframe.export import export
 
-    if form == "parquet" and output.name == "<stdout>" and sys.stdout.isatty():
+    if form == "parquet" and output == "-" and sys.stdout.isatty():
         raise InputError("Parquet is not text. Give it a file with --output.")
     data = export(frame, form)  # before the file is opened, so that a failure leaves it alone
-    output.write(data)
+    with click.open_file(output, "wb") as file:
+        file.write(data)

@@ -6,6 +6,8 @@ import json
 import polars as pl
 import polars.selectors as cs
 
+from eegframe.errors import InputError
+
 MAX_TABLE_ROWS = 500
 
 # A spreadsheet runs a cell that starts like this as a formula, unless it is a plain number.
@@ -21,7 +23,12 @@ def export(frame: pl.DataFrame, form: str) -> bytes:
     # DuckDB's sums and literals are decimals, which JSON would turn into text.
     decimals = {name: kind.scale for name, kind in frame.schema.items() if isinstance(kind, pl.Decimal)}
     frame = frame.cast({name: pl.Float64 if scale else pl.Int128 for name, scale in decimals.items()})
-    return {"table": _table, "csv": _csv, "json": _json}[form](frame).encode()
+    frame = frame.with_columns(cs.binary().bin.encode("hex"))
+    try:
+        return {"table": _table, "csv": _csv, "json": _json}[form](frame).encode()
+    except pl.exceptions.ComputeError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"A column cannot be written as {form}: {cause} Cast it with `::VARCHAR`.") from None
 
 
 def _json(frame: pl.DataFrame) -> str:

@@ -46,9 +46,7 @@ class ProbeFits:
     def plan(self, derivation: Derivation, pooling: str, sides: Sides, unit: int) -> Planned | str:
         """The fit, or why there can be none."""
         if self.n_candidates > 1 and sides.validation.n_classes == 1:
-            return (
-                "the validation part has one label, so AUROC cannot choose C; enlarge it, or give `probe.c` one value"
-            )
+            return "the validation part has one label, so AUROC cannot choose C; enlarge it, or give one `probe.c`"
         source = self.inputs.embeddings(derivation, pooling)
         content, parents = source.parents(sides.train, sides.validation)
         identity = task_id("probe", self.recipe, content, sides.train.content, sides.validation.content)

@@ -95,6 +95,8 @@ def test_the_store_comes_from_the_environment_or_the_working_folder(folder, monk
         (["sql", "SELECT nothing FROM scores"], "nothing"),
         (["sql", "scorse"], "Did you mean 'scores'"),
         (["sql", "absent.sql"], "absent.sql cannot be read"),
+        (["sql", "scores", "--output", "absent/scores.csv"], "absent/scores.csv"),
+        (["sql", "SELECT histogram(seed) FROM scores", "--format", "json"], "::VARCHAR"),
         (["status", "--study", "other"], "no study 'other'"),
         (["execute", "--shard", "3"], "expected I/N"),
         (["execute", "--where", "colour = 1"], "colour"),

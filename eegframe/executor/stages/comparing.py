@@ -1,5 +1,6 @@
 """Compare: embeddings under a montage against those under the full cap."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,6 +35,7 @@ def compare_montages(tasks: list[Task], context: Context) -> Iterator[Outcome]:
             for *described, value in zip(
                 segments["segment_id"], segments["label"], slots["slot"], values.tolist(), strict=True
             )
+            if not math.isnan(value)  # it would spoil every mean in SQL
         ]
         found += [
             (None, *slot, metric, values[number])
