@@ -16,6 +16,10 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     return ", ".join(names[:limit]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def suggest(found: str, choices: Iterable[str]) -> str:
     """Return a sentence naming the nearest valid spelling or, where none is near, the choices."""
     by_lower_case = {choice.lower(): choice for choice in choices}

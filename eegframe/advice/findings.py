@@ -8,8 +8,8 @@ from scipy.special import stdtr
 from eegframe.advice.recruitment import SIZES, UNDECIDED
 from eegframe.advice.schema import AXES, Row
 from eegframe.advice.uncertainty import holm
-from eegframe.advice.wording import caveats, counted, literal, ranged, score_name, select, subject
-from eegframe.errors import listing
+from eegframe.advice.wording import caveats, literal, ranged, score_name, select, subject
+from eegframe.errors import counted, listing
 from eegframe.spec.advice import AdviceSettings
 
 MONTAGES = ("train_montage", "test_montage")

@@ -13,10 +13,6 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 or value == round(value) else f"{value:.3g}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def ranged(value: float, low: float, high: float, signed: bool = False) -> str:
     """Return a score or a difference with its interval."""
     form = "+.3f" if signed else ".3f"

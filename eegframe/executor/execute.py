@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from eegframe.errors import InputError, suggest
+from eegframe.errors import InputError, counted, suggest
 from eegframe.executor.graph import Graph
 from eegframe.executor.queue import job_name
 from eegframe.executor.selection import select
 from eegframe.executor.slurm_options import SlurmOptions
-from eegframe.executor.wording import Failure, counted, duration, list_failures
+from eegframe.executor.wording import Failure, duration, list_failures
 from eegframe.store.files import writing_to
 from eegframe.store.ledger import Ledger
 from eegframe.store.repair import repair

@@ -3,8 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from eegframe.errors import InputError
-from eegframe.executor.wording import counted
+from eegframe.errors import InputError, counted
 from eegframe.identity import digest
 from eegframe.store.store import Store
 

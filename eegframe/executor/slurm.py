@@ -16,13 +16,12 @@ import numpy as np
 import submitit
 from submitit.core.utils import FailedJobError
 
-from eegframe.errors import InputError
+from eegframe.errors import InputError, counted
 from eegframe.executor.graph import Graph, cut_evenly
 from eegframe.executor.local import run_locally
 from eegframe.executor.queue import job_name, queued_jobs, slurm_logs
 from eegframe.executor.slurm_options import SlurmOptions
 from eegframe.executor.stages import runners
-from eegframe.executor.wording import counted
 from eegframe.store.ledger import Ledger
 from eegframe.store.store import Store
 

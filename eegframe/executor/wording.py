@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
 
+from eegframe.errors import counted
+
 STAGES = ("prepare", "embed", "fit", "tune", "score", "compare")
 
 
@@ -13,10 +15,6 @@ def duration(seconds: float) -> str:
         if seconds < size * limit:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds / 86400:.0f} days"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True)
