@@ -12,7 +12,7 @@ import polars as pl
 from eegframe.errors import InputError, suggest
 
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null"}
-_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0, allow_empty: bool = False) -> pl.DataFrame:
@@ -28,7 +28,7 @@ def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0, allow_e
         Accept a header without rows.
     """
     try:
-        if path.suffix.lower() in _WORKBOOKS:
+        if path.suffix.lower() in WORKBOOKS:
             rows = _workbook_rows(path, sheet)
         elif path.suffix.lower() == ".json":
             rows = _json_rows(path, sheet)

@@ -48,7 +48,10 @@ def read_array(
         names, duration = _variable(variables, labels).ravel().tolist(), trials.shape[2] / sfreq
         if onsets:
             first = 1 if path.suffix.lower() == ".mat" else 0
-            starts, duration = [int(sample) - first for sample in _variable(variables, onsets).ravel()], 0.0
+            samples = _variable(variables, onsets).ravel().astype(float)
+            if not np.allclose(samples, samples.round(), rtol=0, atol=1e-3):
+                raise ValueError(f"{onsets!r} holds fractions, but `arrays.onsets` counts samples and not seconds")
+            starts, duration = [round(sample) - first for sample in samples], 0.0
         if len(names) != len(starts):
             raise ValueError(f"{labels!r} has {len(names)} values for {len(starts)} trials; check `arrays`")
         contents.events = [

@@ -1,6 +1,12 @@
-"""BIDS datasets. mne-bids parses names and finds sidecars; its readers leave lock files in the data, so we read."""
+"""BIDS datasets.
+
+mne-bids only parses the names. Its readers leave lock files in the data, and its search for sidecars may return those
+of another run.
+"""
 
 import json
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +18,8 @@ from eegframe.errors import InputError, listing
 from eegframe.tables import column, read_table
 
 _SIGNALS = (".edf", ".bdf", ".vhdr", ".set", ".fif")
-_SIDECARS = {"events": ".tsv", "channels": ".tsv", "electrodes": ".tsv", "coordsystem": ".json", "eeg": ".json"}
+_POSITIONS = ("electrodes.tsv", "coordsystem.json")
+_SIDECARS = ("events.tsv", "channels.tsv", "eeg.json", *_POSITIONS)
 _METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 _FRONT_LEFT_UP = ("CTF", "4DBti", "KitYokogawa", "EEGLAB", "EEGLAB-HJ")
 
@@ -26,32 +33,53 @@ def bids_recordings(root: Path) -> dict[str, dict[str, str]]:
         if Path(name).suffix.lower() in _SIGNALS:
             entities = get_entities_from_fname(name, on_error="ignore", verbose="ERROR")
             fields = {entity: value for entity, value in entities.items() if value is not None}
+            participant = name.split("/")[0]
+            if not all("-" in part for part in Path(name).name.split("_")[:-1]):
+                raise InputError(f"{root / name}: a BIDS name is key-value pairs. Rename it, or use `source: files`.")
+            if f"sub-{fields.pop('subject', '')}" != participant:
+                raise InputError(f"{root / name}: the folder and the file name two participants. Correct one.")
             if fields.pop("split", "01") == "01":  # the first part of a FIF file leads to the others
-                found[name] = {"participant": f"sub-{fields.pop('subject')}", **fields}
+                found[name] = {"participant": participant, **fields}
     return found
 
 
-def find_sidecars(root: Path, name: str) -> dict[str, str]:
-    """Return the paths of a recording's sidecars by suffix, inherited ones too."""
-    from mne_bids import get_bids_path_from_fname
+def find_sidecars(root: Path, names: Iterable[str]) -> Iterator[dict[str, list[str]]]:
+    """Yield each recording's sidecars by kind, from the most general to the most specific.
 
-    try:
-        path = get_bids_path_from_fname(root / name, check=False, verbose="ERROR").update(root=root, check=False)
-    except (KeyError, ValueError) as error:
-        raise InputError(f"{root / name}: not a BIDS name ({error}). Rename it, or use `source: files`.") from error
-    found = {suffix: path.find_matching_sidecar(suffix, end, on_error="ignore") for suffix, end in _SIDECARS.items()}
-    return {suffix: str(sidecar) for suffix, sidecar in found.items() if sidecar}
+    By BIDS's inheritance principle, one applies if it lies in the recording's folder or above it, and names no entity
+    that the recording lacks.
+    """
+
+    @cache
+    def sidecars_in(folder: Path) -> list[str]:
+        files = (file.name for file in (root / folder).iterdir() if file.name.endswith(_SIDECARS))
+        return sorted(files, key=lambda file: (file.count("_"), file))
+
+    for name in map(Path, names):
+        found: dict[str, list[str]] = {}
+        for folder in reversed(name.parents):
+            for file in sidecars_in(folder):
+                *entities, kind = file.split("_")
+                binding = {entity for entity in entities if not (kind in _POSITIONS and entity.startswith("space-"))}
+                if kind in _SIDECARS and binding <= set(name.name.split("_")):
+                    found.setdefault(kind, []).append(str(root / folder / file))
+        yield found
 
 
-def apply_sidecars(contents: Contents, sidecars: dict[str, str]) -> None:
+def apply_sidecars(contents: Contents, sidecars: dict[str, list[str]]) -> None:
     """Take channel types, bad channels, positions and the mains frequency from the sidecars."""
-    paths = {suffix: Path(path) for suffix, path in sidecars.items()}
-    if "channels" in paths:
-        _apply_channels(contents, paths["channels"])
-    if "eeg" in paths and isinstance(mains := _read_json(paths["eeg"]).get("PowerLineFrequency"), int | float):
-        contents.mains = float(mains)
-    if "electrodes" in paths and "coordsystem" in paths:
-        contents.positions = _positions(paths["electrodes"], _read_json(paths["coordsystem"])) or contents.positions
+    nearest = {kind: Path(paths[-1]) for kind, paths in sidecars.items()}
+    if "channels.tsv" in nearest:
+        _apply_channels(contents, nearest["channels.tsv"])
+    for path in sidecars.get("eeg.json", []):
+        if isinstance(mains := _read_json(Path(path)).get("PowerLineFrequency"), int | float):
+            contents.mains = float(mains)
+    if nearest.keys() >= set(_POSITIONS):
+        electrodes, system = (nearest[kind] for kind in _POSITIONS)
+        try:
+            contents.positions = _positions(electrodes, _read_json(system)) or contents.positions
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"{electrodes} or {system.name} holds a position that is no number ({error}).") from error
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -84,11 +112,9 @@ def _positions(path: Path, system: dict[str, Any]) -> dict[str, list[float]]:
     table = table.select(column(table, name, path) for name in ("name", "x", "y", "z")).drop_nulls()
     if system.get("EEGCoordinateUnits") not in _METRES or table.is_empty():
         return {}
-    try:
-        points = np.array(table[:, 1:].rows(), dtype=float) * _METRES[system["EEGCoordinateUnits"]]
-    except ValueError as error:
-        raise InputError(f"{path}: a position is no number ({error}).") from error
-    landmarks = {name.upper(): point for name, point in system.get("AnatomicalLandmarkCoordinates", {}).items()}
+    points = np.array(table[:, 1:].rows(), dtype=float) * _METRES[system["EEGCoordinateUnits"]]
+    given = system.get("AnatomicalLandmarkCoordinates", "n/a")
+    landmarks = {} if given == "n/a" else {name.upper(): point for name, point in given.items()}
     if landmarks.keys() >= {"NAS", "LPA", "RPA"}:
         scale = _METRES.get(system.get("AnatomicalLandmarkCoordinateUnits", ""), _METRES[system["EEGCoordinateUnits"]])
         to_head = get_ras_to_neuromag_trans(*(np.multiply(landmarks[name], scale) for name in ("NAS", "LPA", "RPA")))

@@ -61,8 +61,13 @@ def choose_channels(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) 
     if not names:
         raise InputError("no scalp channel is usable in 90% of the recordings. Name some in `channels`, or `select`.")
     cap = make_cap(names, layout)
+    if dataset.reference is None and 0 < len(pairs := [name for name in names if "-" in name]) < len(names):
+        intake.notes.append(f"No channel is re-referenced, because some are bipolar: {listing(pairs)}.")
     for entry in entries:
         _repair(intake, entry, cap, {name: why for name in cap.names if (why := fault(entry, name))}, dataset)
+    if dataset.bad_channels == "exclude_recording" and (lost := [entry.name for entry in entries if entry.reason]):
+        remedy = "" if is_bipolar(cap) else " `bad_channels: interpolate` would fill them in."
+        intake.notes.append(f"Left out for absent or bad channels: {listing(lost, 4)}.{remedy}")
     return cap, {entry: {name: row for name, row in usable[entry].items() if name in names} for entry in entries}
 
 

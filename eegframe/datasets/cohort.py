@@ -10,14 +10,14 @@ import polars as pl
 
 from eegframe.datasets.channels import choose_channels, is_bipolar
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.participants import choose_recordings
+from eegframe.datasets.participants import check_identities, choose_recordings
 from eegframe.datasets.preprocessing import Preprocessing
 from eegframe.datasets.scan import Scan, scan_all
 from eegframe.datasets.segments import choose_segments
 from eegframe.datasets.signal import Recording, plan_recording
-from eegframe.datasets.sources import find_companions, find_entries
+from eegframe.datasets.sources import find_companions, find_entries, note_unmatched
 from eegframe.datasets.windows import Windows
-from eegframe.errors import InputError, listing
+from eegframe.errors import InputError, counted, listing
 from eegframe.identity import digest, digest_bytes
 from eegframe.models.cap import Cap
 from eegframe.spec.datasets import Dataset
@@ -70,8 +70,8 @@ class Cohort:
         rates = self.tables["recordings"].filter("included")["sfreq"].unique().sort()
         labels = Counter(self.segments["label"])
         lines = [
-            f"{_people(self.segments)}, {_counted(len(self.recordings), 'recording')}, "
-            f"{_counted(len(self.cap), 'channel')} at {' and '.join(f'{rate:g}' for rate in rates)} Hz",
+            f"{_people(self.segments)}, {counted(len(self.recordings), 'recording')}, "
+            f"{counted(len(self.cap), 'channel')} at {' and '.join(f'{rate:g}' for rate in rates)} Hz",
             f"{len(self.segments):,} segments ({listing(f'{name}: {labels[name]:,}' for name in self.classes)}), "
             f"{_each(self.segments)}",
         ]
@@ -90,7 +90,9 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
     """Find, scan and segment a dataset's recordings. Nothing is written but below `cache`."""
     title = name if progress else None
     intake = Intake(find_entries(dataset, cache))
+    note_unmatched(intake, dataset)
     choose_recordings(intake, dataset)
+    check_identities(intake)
     find_companions(intake, dataset)
     scans = _scan(intake, dataset, cache, title)
     cap, rows = choose_channels(intake, scans, dataset)
@@ -132,7 +134,11 @@ def _scan(intake: Intake, dataset: Dataset, cache: Path, title: str | None) -> d
     faults = {entry: str(result) for entry, result in results.items() if isinstance(result, InputError)}
     intake.refuse(faults, dataset.bad_files)
     scans = {entry: scan for entry, scan in results.items() if isinstance(scan, Scan)}
+    # MNE reads on through the parts of a split FIF file, so the later ones are in the first already.
+    parts = {file: entry for entry, scan in scans.items() for file in scan.stamps if file != entry.source["path"]}
     for entry, scan in scans.items():
+        if whole := parts.get(entry.source.get("path", "")):
+            intake.exclude(entry, f"it is read as a part of {whole.name}")
         entry.sfreq, entry.n_channels, entry.duration = scan.sfreq, len(scan.traces), scan.duration
         intake.notes += [f"{entry.name}: {remark}" for remark in scan.remarks]
     return scans
@@ -212,12 +218,8 @@ def _recording_table(entries: list[Entry]) -> pl.DataFrame:
     return pl.DataFrame(pl.Series(name, columns[name], dtype) for name, dtype in _RECORDINGS.items())
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _people(segments: pl.DataFrame) -> str:
-    return _counted(segments["participant"].n_unique(), "participant")
+    return counted(segments["participant"].n_unique(), "participant")
 
 
 def _each(segments: pl.DataFrame) -> str:
@@ -229,4 +231,4 @@ def _changes(audit: pl.DataFrame) -> str:
     """A channel counts once however many recordings hold it."""
     size = pl.when(pl.col("kind") == "channel").then(1).otherwise("count").sum()
     totals = audit.group_by("kind", "action").agg(size).sort("kind", "action")
-    return ", ".join(f"{_counted(count, kind)} {action}" for kind, action, count in totals.rows())
+    return ", ".join(f"{counted(count, kind)} {action}" for kind, action, count in totals.rows())

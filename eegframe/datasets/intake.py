@@ -16,6 +16,8 @@ class Entry:
     source: Source
     events: list[Event] | None = None
     """Given by the source, in place of those in the file."""
+    listed: bool = False
+    """A participants table has a row for its participant, under that very name."""
     reason: str | None = None
     sfreq: float | None = None
     n_channels: int | None = None

@@ -1,13 +1,17 @@
 """The fields of recordings: joining a participants table, and choosing recordings by field."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from eegframe.datasets.intake import Entry, Intake
+from eegframe.datasets.lookalikes import lookalikes
 from eegframe.errors import InputError, listing, suggest
 from eegframe.identity import digest
 from eegframe.spec.datasets import Dataset, Participants
 from eegframe.tables import column, read_table
+
+Row = dict[str, str]
 
 
 def choose_recordings(intake: Intake, dataset: Dataset) -> None:
@@ -38,6 +42,17 @@ def choose_recordings(intake: Intake, dataset: Dataset) -> None:
     intake.entries.sort(key=lambda entry: (entry.participant, entry.name))
 
 
+def check_identities(intake: Intake) -> None:
+    """One person under two spellings could be on both sides of a split."""
+    listed = {entry.participant: entry.listed for entry in intake.included()}
+    for name, twin in lookalikes(listed, listed):
+        if not (listed[name] and listed[twin]):
+            raise InputError(
+                f"the participants {name!r} and {twin!r} may be one person, who would then leak across a split. "
+                "Spell them alike or, if they are two, give each a row in a `participants` table."
+            )
+
+
 def _fields_in_use(dataset: Dataset) -> list[str]:
     split = dataset.split
     strata = [name for item in split.stratify for name in item]
@@ -46,49 +61,74 @@ def _fields_in_use(dataset: Dataset) -> list[str]:
 
 
 def _join(intake: Intake, section: Participants, path: Path, named: list[str], needed: bool) -> None:
-    """Columns take the spelling that the spec uses for them. A recording without a row is left out if it needs one."""
-    table = read_table(path, section.sheet, section.skip_rows)
-    key = column(table, section.key, path) if section.key else table.columns[0]
-    person = column(table, section.participant, path) if section.participant else None
-    spelling = {name.casefold(): name for name in (*named, *intake.entries[0].fields, "participant")}
-    rows: dict[str, dict[str, str]] = {}
-    for cells in table.drop_nulls(key).iter_rows(named=True):
-        row = {spelling.get(name.casefold(), name): value for name, value in cells.items() if value is not None}
-        if key.casefold() not in spelling:  # it would only repeat the field that it is joined to
-            del row[key]
-        if person and cells[person] is not None:
-            row["participant"] = cells[person]
-        elif person:
-            continue
-        if rows.setdefault(cells[key], row) != row:
-            raise InputError(f"{path}: {key} {cells[key]!r} has two rows that differ. Keep one, or change `key`.")
-
+    """Add a table's columns to the fields. A recording without a row is left out if it needs one."""
+    key, rows = _rows_by_key(section, path, (*named, *intake.entries[0].fields, "participant"))
     unmatched = []
     for entry in intake.included():
         if section.field not in entry.fields:
             raise InputError(f"{entry.name} has no field {section.field!r} to join {path.name} on. "
                              f"Set `participants.field`. {suggest(section.field, entry.fields)}")  # fmt: skip
-        if (found := rows.get(entry.fields[section.field])) is None:
+        if entry.fields[section.field] not in rows:
             unmatched.append(entry)
             continue
-        for name in found.keys() & entry.fields.keys() & set(named) - {"participant"}:
-            if found[name] != entry.fields[name]:
+        found = _own_row(entry, rows[entry.fields[section.field]])
+        for name, values in found.items():
+            if len(values) > 1 and name in (*named, "participant"):
                 raise InputError(
-                    f"{path} gives {entry.name} the {name} {found[name]!r}, but its path says {entry.fields[name]!r}. "
+                    f"{path}: {key} {entry.fields[section.field]!r} has two rows that differ in {name}. "
+                    "Keep one, or change `key`."
+                )
+        agreed = {name: value for name, (value, *others) in found.items() if not others}
+        for name in agreed.keys() & entry.fields.keys() & set(named) - {"participant"}:
+            if agreed[name] != entry.fields[name]:
+                raise InputError(
+                    f"{path} gives {entry.name} the {name} {agreed[name]!r}, but its path says {entry.fields[name]!r}. "
                     "Correct one, or rename the column."
                 )
-        entry.fields = found | entry.fields | ({"participant": found["participant"]} if person else {})
+        person = {"participant": agreed["participant"]} if section.participant else {}
+        entry.fields = agreed | entry.fields | person
+        entry.listed = section.field == "participant" and not person
     if not unmatched:
         return
-    absent = listing(dict.fromkeys(entry.fields[section.field] for entry in unmatched), 4)
+    absent = list(dict.fromkeys(entry.fields[section.field] for entry in unmatched))
     if needed and len(unmatched) == len(intake.included()):
         raise InputError(
-            f"{path}: column {key!r} holds {listing(rows, 4)}, but the recordings' {section.field} is {absent}. "
-            "They must be the same text, leading zeros included; `participants.key` chooses another column."
+            f"{path}: column {key!r} holds {listing(rows, 4)}, but the recordings' {section.field} is "
+            f"{listing(absent, 4)}. They must be the same text, leading zeros included; `participants.key` chooses "
+            "another column."
         )
-    intake.notes.append(f"{path.name} has no row for {absent}" + ("; they are left out." if needed else "."))
+    note = f"{path.name} has no row for {listing(absent, 4)}" + ("; they are left out." if needed else ".")
+    if near := listing((twin for _, twin in lookalikes(absent, rows)), 4):
+        note += f" It has {near}: ids must be the same text, leading zeros included."
+    intake.notes.append(note)
     for entry in unmatched if needed else []:
         intake.exclude(entry, f"{path.name} has no row for {entry.fields[section.field]}")
+
+
+def _rows_by_key(section: Participants, path: Path, names: Iterable[str]) -> tuple[str, dict[str, list[Row]]]:
+    """Return the key column, and the rows of each of its values. Columns take their spelling from `names`."""
+    table = read_table(path, section.sheet, section.skip_rows)
+    key = column(table, section.key, path) if section.key else table.columns[0]
+    person = column(table, section.participant, path) if section.participant else None
+    spelling = {name.casefold(): name for name in names}
+    rows = defaultdict(list)
+    for cells in table.drop_nulls({key, person or key}).iter_rows(named=True):
+        row = {spelling.get(name.casefold(), name): value for name, value in cells.items() if value is not None}
+        if key.casefold() not in spelling:  # it would only repeat the field that it is joined to
+            del row[key]
+        rows[cells[key]].append(row | ({"participant": cells[person]} if person else {}))
+    return key, rows
+
+
+def _own_row(entry: Entry, rows: list[Row]) -> dict[str, set[str]]:
+    """Each column's values. Of one row per session or run, only the recording's own counts."""
+    own = {name: value for name, value in entry.fields.items() if name != "participant"}
+    fitting = [row for row in rows if all(row.get(name, value) == value for name, value in own.items())]
+    values = defaultdict(set)
+    for row in fitting or rows:
+        for name, value in row.items():
+            values[name].add(value)
+    return values
 
 
 def _values(entries: list[Entry], field: str) -> list[str]:
@@ -130,6 +170,15 @@ def _keep_labelled(intake: Intake, dataset: Dataset) -> None:
     if labels is None or labels.field is None:
         return
     _require(intake.included(), labels.field, list(labels.map or []), "labels.map")
+    values = _values(intake.included(), labels.field)
+    if labels.map:
+        for other, twin in lookalikes(sorted(set(values) - set(labels.map)), labels.map):
+            intake.notes.append(f"Recordings with {labels.field} {other!r} are left out; `labels.map` has {twin!r}.")
+    elif labels.field != "participant" and (twins := lookalikes(values, values)):
+        raise InputError(
+            f"{labels.field} holds both {twins[0][0]!r} and {twins[0][1]!r}, which would be two classes. "
+            "Spell them alike, or give each its label in `labels.map`."
+        )
     for entry in intake.included():
         value = entry.fields.get(labels.field)
         if value is None:

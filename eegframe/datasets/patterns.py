@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from eegframe.errors import InputError, suggest
@@ -15,22 +15,30 @@ _AMBIGUOUS = re.compile(r"\{\w+\}(\{\w+\}|\*)|\*\{\w+\}")
 def match_files(root: Path, pattern: str) -> dict[str, dict[str, str]]:
     """Map each matching path, relative to `root`, to its fields. A field without a width takes as little as it can."""
     expression = _expression(pattern)
-    depth = None if "**" in pattern else pattern.count("/")
-    matches = ((name, expression.fullmatch(name)) for name in walk(root, depth))
-    return {name: match.groupdict() for name, match in matches if match}
+    matches = ((name, expression.fullmatch(name)) for name in within_reach(root, pattern))
+    found = {name: match.groupdict() for name, match in matches if match}
+    for name in found:
+        if (shown := name.encode(errors="replace").decode()) != name:
+            raise InputError(f"{root / shown}: the name is not UTF-8. Rename the file.")
+    return found
 
 
-def fill(pattern: str, fields: dict[str, str]) -> str:
-    """Turn a pattern into a glob for the files of one recording."""
+def within_reach(root: Path, pattern: str) -> Iterator[str]:
+    """The files below `root` that lie no deeper than the pattern does."""
+    return walk(root, None if "**" in pattern else pattern.count("/"))
+
+
+def fill(pattern: str, fields: dict[str, str], escape: Callable[[str], str] = glob.escape) -> str:
+    """Put one recording's fields into a pattern, by default to make a glob for its files."""
 
     def filled(token: str) -> str:
         if token.startswith("*"):
             return token
         if not _TOKEN.fullmatch(token):
-            return glob.escape(token)
+            return escape(token)
         if (name := token[1:-1].partition(":")[0]) not in fields:
             raise InputError(f"the pattern {pattern!r} uses {token}, which is no field. {suggest(name, fields)}")
-        return glob.escape(fields[name])
+        return escape(fields[name])
 
     return "".join(map(filled, _TOKEN.split(pattern)))
 
@@ -44,7 +52,7 @@ def walk(root: Path, depth: int | None = None, _ancestors: tuple[Path, ...] = ()
     except OSError as error:
         raise InputError(f"{root}: cannot list the folder ({error.strerror}). Check `root`.") from error
     for entry in entries:
-        if entry.name.startswith("."):
+        if entry.name.startswith((".", "~$")):  # the second is Excel's lock on an open workbook
             continue
         if not entry.is_dir() or entry.name.endswith(".mff"):
             yield entry.name

@@ -83,7 +83,7 @@ def _open(path: Path) -> Any:
     import mne
 
     suffix = path.suffix.lower()
-    if path.name.endswith(_EPOCHS_ENDINGS):
+    if path.name.lower().endswith(_EPOCHS_ENDINGS):
         return mne.read_epochs(path, proj=False)
     if suffix == ".eeg" and path.with_suffix(".vhdr").exists():
         raise ValueError("it is BrainVision's signal file; point `pattern` at the .vhdr beside it")
@@ -91,6 +91,10 @@ def _open(path: Path) -> Any:
         return mne.io.read_raw_egi(path, preload=True)
     if suffix in (".edf", ".bdf"):
         check_edf(path)
+        raw = mne.io.read_raw(path, preload=True, encoding="latin1")  # any byte passes; EDF+ itself prescribes UTF-8
+        names = set(raw.annotations.description)
+        raw.annotations.rename({name: name.encode("latin1").decode(errors="replace") for name in names})
+        return raw
     try:
         return mne.io.read_raw(path, preload=True)
     except TypeError as error:
@@ -117,7 +121,8 @@ def _from_raw(raw: Any, path: Path) -> Contents:
     if path.suffix.lower() == ".vhdr":
         check_brainvision(path, files[0], len(raw.ch_names), raw.n_times)
         files += [path.with_suffix(".vmrk"), path.parent / (brainvision_settings(path).get("MarkerFile") or path.name)]
-    return Contents(list(raw.ch_names), microvolts, sfreq, _header_units(raw, path), files, events)
+    start = raw.info["meas_date"].timestamp() + raw.first_time if raw.info["meas_date"] else None
+    return Contents(list(raw.ch_names), microvolts, sfreq, _header_units(raw, path), files, events, start=start)
 
 
 def _header_units(raw: Any, path: Path) -> np.ndarray:
@@ -134,7 +139,8 @@ def _from_epochs(epochs: Any) -> Contents:
     import mne
 
     sfreq = float(epochs.info["sfreq"])
-    microvolts, starts = join_trials(epochs.get_data() * 1e6)
+    trials = epochs.get_data() * 1e6
+    microvolts, starts = join_trials(trials)
     names = {code: name for name, code in epochs.event_id.items()}
     lead = max(0.0, -float(epochs.tmin))
     events = [
@@ -144,4 +150,16 @@ def _from_epochs(epochs: Any) -> Contents:
     from_fif = isinstance(epochs, mne.epochs.EpochsFIF)
     units = np.full(len(microvolts), 1e6 if from_fif else 1.0)
     files = [] if from_fif else [Path(epochs.filename).with_suffix(".fdt")]
-    return Contents(list(epochs.ch_names), microvolts, sfreq, units, files, events, breaks=starts[1:])
+    steps = np.rint(np.diff(epochs.events[:, 0]) * sfreq / epochs._raw_sfreq).astype(int).tolist()
+    counts = map(_shared_samples, trials, trials[1:], steps)
+    repeats = [[start, count] for start, count in zip(starts[1:], counts, strict=True) if count]
+    return Contents(list(epochs.ch_names), microvolts, sfreq, units, files, events, starts[1:], repeats)
+
+
+def _shared_samples(first: np.ndarray, second: np.ndarray, step: int) -> int:
+    """How far two epochs overlap. Their events may be placeholders, so the samples must agree but for a baseline."""
+    count = first.shape[1] - step
+    if step <= 0 or count < 2:
+        return 0
+    tail, head = np.diff(first[:, step:]), np.diff(second[:, :count])
+    return count if np.nansum(np.abs(tail - head)) < 0.1 * np.nansum(np.abs(tail)) else 0

@@ -1,7 +1,6 @@
 """One pass over each recording, remembered so that a second plan reads no signal."""
 
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,16 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from eegframe.datasets.bids import apply_sidecars
-from eegframe.datasets.contents import Contents, Event, Source
+from eegframe.datasets.contents import Contents, Event, Source, is_break, marks_bad_span
 from eegframe.datasets.events import read_events
 from eegframe.datasets.hashes import recall, remember, stamp, unchanged
 from eegframe.datasets.readers import read_contents
 from eegframe.errors import InputError
 from eegframe.identity import digest
 
-VERSION = 1
+VERSION = 2
 FLAT_SECONDS = 0.5
-_BREAK = re.compile(r"((bad|edge)[ _])?boundary|new segment/.*", re.IGNORECASE)
 _PARALLEL_BYTES = 256 * 2**20  # below this, starting workers takes longer than reading
 _IN_FLIGHT_BYTES = 2**30  # of files being read at once; in memory they take about ten times as much
 
@@ -62,6 +60,7 @@ class Scan:
     n_times: int
     events: list[Event]
     breaks: list[int]
+    repeats: list[list[int]]
     mains: float | None
     remarks: list[str]
     stamps: dict[str, list[int] | None]
@@ -120,9 +119,12 @@ def _recalled(path: Path) -> Scan | None:
 
 
 def _scan(source: Source, path: Path) -> Scan | InputError:
-    companions = [*source.get("sidecars", {}).values(), *([source["events"]] if "events" in source else [])]
-    stamps = {name: stamp(name) for name in (*companions, *([source["path"]] if "path" in source else []))}
+    own = [source[key] for key in ("path", "events") if key in source]
+    stamps = {name: stamp(name) for names in (own, *source.get("sidecars", {}).values()) for name in names}
     try:
+        for name in stamps:
+            if stamps[name] is None and Path(name).is_symlink():
+                raise InputError(f"{name} is a link to a file that is absent. In a DataLad dataset, `datalad get` it.")
         contents = read_contents(source)
         n_times = contents.microvolts.shape[1]
         if n_times < 2:
@@ -130,27 +132,22 @@ def _scan(source: Source, path: Path) -> Scan | InputError:
         apply_sidecars(contents, source.get("sidecars", {}))
         events = contents.events
         if "events" in source:
-            events = read_events(Path(source["events"]), source.get("column"), contents.sfreq, n_times)
-            events += [event for event in contents.events if marks_bad_span(event) or _BREAK.fullmatch(event.name)]
+            events = read_events(Path(source["events"]), source.get("column"), contents.sfreq, n_times, contents.start)
+            if late := sum(event.onset >= n_times / contents.sfreq for event in events):
+                found = f"{late} of the {len(events)} events in {Path(source['events']).name}"
+                contents.remarks.append(f"{found} start after the recording ends. Are they its own, and in seconds?")
+            events += [event for event in contents.events if marks_bad_span(event) or is_break(event.name)]
     except InputError as error:
         return error
-    marked = [round(event.onset * contents.sfreq) for event in events if _BREAK.fullmatch(event.name)]
+    marked = [round(event.onset * contents.sfreq) for event in events if is_break(event.name)]
     breaks = sorted({sample for sample in (*contents.breaks, *marked) if 1 < sample < n_times - 1})
     traces = [_trace(contents, place) for place in range(len(contents.labels))]
     stamps = {str(file): stamp(file) for file in contents.files} | stamps
-    scan = Scan(traces, contents.sfreq, n_times, events, breaks, contents.mains, contents.remarks, stamps)
+    scan = Scan(
+        traces, contents.sfreq, n_times, events, breaks, contents.repeats, contents.mains, contents.remarks, stamps
+    )
     remember(path, vars(scan) | {"traces": [vars(trace) for trace in traces]})
     return scan
-
-
-def is_housekeeping(name: str) -> bool:
-    """Whether an event's name speaks of the recording's state, and so would make no label."""
-    return name.lower().startswith("bad") or bool(_BREAK.fullmatch(name))
-
-
-def marks_bad_span(event: Event) -> bool:
-    """MNE's convention for a stretch that is not to be used."""
-    return event.name.lower().startswith("bad") and event.duration > 0
 
 
 def _trace(contents: Contents, place: int) -> Trace:

@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.contents import Event
+from eegframe.datasets.contents import Event, is_housekeeping
 from eegframe.datasets.hashes import recall, remember
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.scan import Scan, is_housekeeping, read_each
+from eegframe.datasets.lookalikes import lookalikes
+from eegframe.datasets.scan import Scan, read_each
 from eegframe.datasets.signal import Recording, read_unclipped
 from eegframe.datasets.windows import Windows, reject_unusable, tile
 from eegframe.errors import InputError, listing, suggest
 from eegframe.identity import digest
 from eegframe.spec.datasets import Dataset, Segments
+
+_NO_EVENTS = "They hold no events. `labels.file` reads a companion file, and `labels.column` a column of its table."
 
 
 def choose_segments(
@@ -30,7 +33,7 @@ def choose_segments(
     """Return all windows, rejected ones too. Recordings and participants that keep too few are left out."""
     windows = {}
     for entry, trials in _trials(intake, scans, dataset).items():
-        windows[entry] = tile(trials, dataset.segments, entry.name)
+        windows[entry] = tile(trials, dataset.segments, scans[entry].sfreq, entry.name)
         if dataset.labels and dataset.labels.field:  # the recording is one trial, whatever breaks it has
             windows[entry].trial[:] = 0
             windows[entry].keep_first(dataset.segments.max_per_event)
@@ -54,6 +57,9 @@ def choose_segments(
             intake.exclude(entry, why)
         elif (total := totals[entry.participant]) < dataset.min_segments:
             intake.exclude(entry, f"the participant has {total} segments, fewer than `min_segments`")
+    kept = {label for entry in intake.included() for label in windows[entry].label[windows[entry].kept]}
+    if lost := sorted({label for found in windows.values() for label in found.label} - kept):
+        intake.notes.append(f"No segment is left with the label {listing(lost)}.")
     return windows
 
 
@@ -72,8 +78,10 @@ def _trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> dict[
     wanted = labels.events if labels and labels.events else own
     for name in wanted:
         if name not in present:
-            hint = suggest(name, present) if present else "They hold no events; `labels.file` reads a companion file."
+            hint = suggest(name, present) if present else _NO_EVENTS
             raise InputError(f"`labels.events`: no recording has an event {name!r}. {hint}")
+    for name, twin in lookalikes(sorted(set(present) - set(wanted)), wanted):
+        intake.notes.append(f"Events named {name!r} are not used. If they mean {twin!r}, add them to `labels.events`.")
     return {
         entry: [event._replace(name=wanted[event.name]) for event in found if event.name in wanted]
         for entry, found in events.items()

@@ -1,13 +1,17 @@
 """Where recordings come from."""
 
+import glob
+import re
+from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
 from eegframe.datasets.bids import bids_recordings, find_sidecars
 from eegframe.datasets.contents import Event
 from eegframe.datasets.downloads import eegbci_entries, moabb_entries
+from eegframe.datasets.events import check_shared
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.patterns import fill, match_files, walk
+from eegframe.datasets.patterns import fill, match_files, walk, within_reach
 from eegframe.errors import InputError, listing
 from eegframe.spec.datasets import Dataset
 
@@ -26,31 +30,64 @@ def find_entries(dataset: Dataset, cache: Path) -> list[Entry]:
         wanted = dataset.pattern or "sub-*/**/eeg/sub-*_eeg.{edf,bdf,vhdr,set}"
         present = listing(islice(walk(root), 4)) or "no file"
         raise InputError(f"no file below {root} matches {wanted}. The folder holds {present}.")
+    if dataset.participant_id:
+        found = {name: each | {"participant": fill(dataset.participant_id, each, str)} for name, each in found.items()}
     arrays = {"arrays": dataset.arrays.model_dump(mode="json")} if dataset.arrays else {}
     return [Entry(name, fields, {"path": str(root / name), **arrays}) for name, fields in found.items()]
 
 
+def note_unmatched(intake: Intake, dataset: Dataset) -> None:
+    """Name the files of the recordings' type that `pattern` passes over: a slip in a name would lose one unseen."""
+    if dataset.root is None or dataset.pattern is None:
+        return
+    matched = {entry.name for entry in intake.entries}
+    suffixes = {Path(name).suffix.lower() for name in matched}
+    companions = (dataset.labels and dataset.labels.file) or ""
+    tail = re.split("[}*]", companions)[-1]
+    others = [
+        name
+        for name in within_reach(dataset.root, dataset.pattern)
+        if name not in matched and Path(name).suffix.lower() in suffixes and not (tail and name.endswith(tail))
+    ]
+    if others:
+        shown = listing(others, 4).encode(errors="replace").decode()
+        intake.notes.append(f"`pattern` does not match {shown}.")
+
+
 def find_companions(intake: Intake, dataset: Dataset) -> None:
     """Add to each recording's source its sidecars and the file that holds its events."""
-    root, labels = dataset.root, dataset.labels
+    root, labels, entries = dataset.root, dataset.labels, intake.included()
     if root is None:
         return
-    faults = {}
-    for entry in intake.included():
-        if dataset.source == "bids":
-            entry.source["sidecars"] = find_sidecars(root, entry.name)
-            if events := entry.source["sidecars"].pop("events", None):
-                entry.source["events"] = events
-        if labels and labels.file:
-            wanted = fill(labels.file, entry.fields)
-            paths = [root / wanted] if Path(wanted).is_absolute() else sorted(root.glob(wanted))
-            if len(paths) != 1:
-                faults[entry] = f"{entry.name} needs one events file matching {wanted}, but {len(paths)} do."
-                continue
-            entry.source["events"] = str(paths[0])
-        if labels and labels.column:
+    if dataset.source == "bids":
+        for entry, sidecars in zip(entries, find_sidecars(root, [entry.name for entry in entries]), strict=True):
+            entry.source["sidecars"] = sidecars
+            if events := sidecars.pop("events.tsv", None):
+                entry.source["events"] = events[-1]
+    if labels and labels.file:
+        _find_event_files(intake, root, labels.file, dataset.bad_files)
+    if labels and labels.column:
+        for entry in entries:
             entry.source["column"] = labels.column
-    intake.refuse(faults, dataset.bad_files)
+
+
+def _find_event_files(intake: Intake, root: Path, pattern: str, bad_files: str) -> None:
+    faults, served = {}, defaultdict(list)
+    for entry in intake.included():
+        wanted = fill(pattern, entry.fields)
+        names = glob.glob(wanted, root_dir=root, recursive=True)  # noqa: PTH207 (Path.glob would match hidden files)
+        paths = [root / name for name in names]
+        if len(paths) == 1:
+            entry.source["events"] = str(paths[0])
+            served[paths[0]].append(entry)
+        else:
+            faults[entry] = f"{entry.name} needs one events file matching {wanted}, but {len(paths)} do."
+    intake.refuse(faults, bad_files)
+    shared = {path: entries for path, entries in served.items() if len(entries) > 1}
+    for path, entries in shared.items():
+        check_shared(path, [name for name in entries[0].fields if len({each.fields.get(name) for each in entries}) > 1])
+    if shared:
+        intake.notes.append(f"Several recordings take the same events from {listing(path.name for path in shared)}.")
 
 
 def _simulated_entries(dataset: Dataset) -> list[Entry]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from eegframe.datasets.channels import unknown_labels
 from eegframe.datasets.cohort import Cohort, load_cohort
-from eegframe.datasets.scan import is_housekeeping
+from eegframe.datasets.contents import is_housekeeping
 from eegframe.datasets.survey import Survey, survey, ways_to_read
 from eegframe.errors import InputError, listing
 from eegframe.spec.datasets import Dataset
@@ -179,7 +179,7 @@ def _fitting_length(found: Survey) -> int:
 
 
 def _findings(found: Survey, keys: dict[str, Any], cohort: Cohort | None) -> str:
-    def counted(counts: Counter[str]) -> str:
+    def tally(counts: Counter[str]) -> str:
         return listing((f"{name} ({count:,})" for name, count in counts.most_common()), 12)
 
     scans, n_read = found.scans.values(), len(found.scans) + len(found.faults)
@@ -189,18 +189,28 @@ def _findings(found: Survey, keys: dict[str, Any], cohort: Cohort | None) -> str
         + (f"; {n_read} of them were read" if n_read < len(found.entries) else "")
         + (f"; other signal files: {found.n_other_files}" if found.n_other_files else ""),
         "Participants": f"{len(found.participants()):,}: {listing(found.participants(), 4)}",
-        "Rates": counted(Counter(f"{scan.sfreq:g} Hz" for scan in scans)),
+        "Rates": tally(Counter(f"{scan.sfreq:g} Hz" for scan in scans)),
         "Durations": " to ".join(dict.fromkeys(f"{limit(durations):,.0f}" for limit in (min, max))) + " s",
     }
     if cohort is not None:
         audit = cohort.tables["audit"].filter(kind="channel", action="excluded")
         lines["Channels"] = f"{len(cohort.cap)} on the scalp: {listing(cohort.cap.names, 20)}"
         lines["Left out"] = listing(f"{item} ({reason})" for item, reason in audit.select("item", "reason").rows())
-    lines["Events"] = counted(found.events()) or "none"
-    lines["Label fields"] = "; ".join(f"{name}: {counted(values)}" for name, values in _label_fields(found).items())
-    lines["Unreadable"] = listing(found.faults, 3)
+    lines["Check"] = _doubt_about_ids(keys.get("pattern", ""), found)
+    lines["Events"] = tally(found.events()) or "none"
+    lines["Label fields"] = "; ".join(f"{name}: {tally(values)}" for name, values in _label_fields(found).items())
+    lines["Unreadable"] = listing([*found.faults, *found.unread_tables], 3)
     lines["Guessed labels"] = _yaml(keys["labels"]) if "split" in keys else "none; the spec only compares montages"
     return "\n".join(f"{title:<15} {text}" for title, text in lines.items() if text)
+
+
+def _doubt_about_ids(pattern: str, found: Survey) -> str:
+    """Only the user knows whether `patients/s01` and `controls/s01` are one person."""
+    for name in re.findall(r"\{(condition|field\d+)\}", pattern.partition("{participant}")[0]):
+        if len({(entry.participant, entry.fields[name]) for entry in found.entries}) > len(found.participants()):
+            remedy = f'participant_id: "{{{name}}}-{{participant}}"'
+            return f"One id under each {name} is taken for one person. If they are several, add `{remedy}`."
+    return ""
 
 
 def _yaml(value: Any) -> str:

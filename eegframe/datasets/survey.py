@@ -14,7 +14,7 @@ from eegframe.datasets.scan import Scan, scan_all, source_bytes
 from eegframe.datasets.sources import find_companions, find_entries
 from eegframe.errors import InputError, listing
 from eegframe.spec.datasets import Dataset
-from eegframe.tables import read_table
+from eegframe.tables import WORKBOOKS, read_table
 
 SIGNAL_SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz", ".cnt", ".mff", ".raw", ".hea")
 SAMPLE_BYTES = 2**28
@@ -36,6 +36,7 @@ class Survey:
     keys: dict[str, Any]
     entries: list[Entry]
     n_other_files: int
+    unread_tables: list[str]
     scans: dict[Entry, Scan] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
@@ -76,11 +77,14 @@ def survey(keys: dict[str, Any], cache: Path) -> Survey:
     """Join the table that fits, if one does, and scan a sample of the recordings."""
     root = Path(keys["root"])
     entries = find_entries(_unlabelled(keys), cache)
-    if keys["source"] == "files" and (table := _participants_table(root, {entry.participant for entry in entries})):
+    unread: list[str] = []
+    people = {entry.participant for entry in entries}
+    if keys["source"] == "files" and (table := _participants_table(root, people, unread)):
         keys = keys | {"participants": table}
     intake, dataset = Intake(entries), _unlabelled(keys)
     choose_recordings(intake, dataset)
-    result = Survey(keys, intake.included(), len(_signal_files(list(walk(root)), SIGNAL_SUFFIXES)) - len(entries))
+    n_other_files = len(_signal_files(list(walk(root)), SIGNAL_SUFFIXES)) - len(entries)
+    result = Survey(keys, intake.included(), n_other_files, unread)
 
     everyone = result.participants()
     affordable = len(everyone) * SAMPLE_BYTES // sum(source_bytes(entry.source) for entry in entries)
@@ -105,13 +109,17 @@ def _unlabelled(keys: dict[str, Any]) -> Dataset:
     return Dataset.model_validate(keys | {"labels": {"field": "participant"}, "segments": {"length": 1}})
 
 
-def _participants_table(root: Path, participants: set[str]) -> dict[str, str] | None:
-    """The first table in `root` with a column that names most of the participants, once each."""
+def _participants_table(root: Path, participants: set[str], unread: list[str]) -> dict[str, str] | None:
+    """The first table in `root` with a column that names most of the participants, once each.
+
+    Why a table cannot be read is added to `unread`.
+    """
     for name in walk(root, depth=0):
-        if name.lower().endswith((".csv", ".tsv", ".xlsx")):
+        if name.lower().endswith((".csv", ".tsv", *WORKBOOKS)):
             try:
                 table = read_table(root / name)
-            except InputError:
+            except InputError as error:
+                unread.append(str(error))
                 continue
             for cells in table:
                 if cells.is_unique().all() and 2 * len(participants & set(cells)) > len(participants):

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eegframe.datasets.contents import Event
-from eegframe.datasets.scan import Scan, marks_bad_span
+from eegframe.datasets.contents import Event, marks_bad_span
+from eegframe.datasets.scan import Scan
 from eegframe.errors import InputError
 from eegframe.spec.datasets import Dataset, Segments
 
 MAX_PER_RECORDING = 1_000_000
-_ROUNDING = 1e-6  # seconds
 
 
 @dataclass
@@ -37,12 +36,15 @@ class Windows:
         self.label, self.reason = self.label[:count], self.reason[:count]
 
 
-def tile(trials: Sequence[Event], section: Segments, recording: str) -> Windows:
-    """Tile each trial, named by its label, for as long as it lasts and at least once. Exact repeats are merged."""
-    trials = sorted(trials, key=lambda trial: (round(trial.onset, 6), -trial.duration))
+def tile(trials: Sequence[Event], section: Segments, sfreq: float, recording: str) -> Windows:
+    """Tile each trial, named by its label, for as long as it lasts and at least once.
+
+    Files round their times, so these count to the nearest sample: windows that start at one sample are merged.
+    """
+    trials = sorted(trials, key=lambda trial: (round(trial.onset * sfreq), -trial.duration))
     stride = section.stride or section.length
     starts, durations = np.array([trial[:2] for trial in trials], dtype=float).reshape(-1, 2).T
-    counts = np.floor((durations - section.offset - section.length + _ROUNDING) / stride) + 1
+    counts = np.floor((durations - section.offset - section.length + 0.5 / sfreq) / stride) + 1
     counts = counts.clip(1, section.max_per_event)
     if counts.sum() > MAX_PER_RECORDING:
         raise InputError(
@@ -53,14 +55,14 @@ def tile(trials: Sequence[Event], section: Segments, recording: str) -> Windows:
     step = np.arange(len(event)) - np.searchsorted(event, event)
     onset = np.round(starts[event] + section.offset + step * stride, 6) + 0.0
     label = np.array([trial.name for trial in trials], dtype=object)[event]
-    distinct, first, copy_of = np.unique(onset, return_index=True, return_inverse=True)
+    _, first, copy_of = np.unique(np.floor(onset * sfreq + 0.5 + 1e-6), return_index=True, return_inverse=True)
     for place in np.flatnonzero(label != label[first][copy_of])[:1]:
         raise InputError(
             f"{recording}: the segment at {onset[place]:g} s is labelled both {label[first][copy_of][place]!r} and "
             f"{label[place]!r}. Leave one of those events out of `labels.events`, or correct the file."
         )
     trial = np.unique(event[first], return_inverse=True)[1]
-    return Windows(distinct, trial, label[first], np.full(len(first), None), len(onset) - len(first))
+    return Windows(onset[first], trial, label[first], np.full(len(first), None), len(onset) - len(first))
 
 
 def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], dataset: Dataset) -> None:
@@ -83,6 +85,21 @@ def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], dataset: 
         touching([(event.onset, event.onset + event.duration) for event in bad]), "overlaps a span marked bad"
     )
     windows.reject(touching(_dropouts(scan, list(rows))), "overlaps a span in which all channels are flat")
+    if scan.repeats and dataset.split.by == "trial":
+        windows.reject(_repeated(windows, scan, section.length - 2 * slack), "repeats signal of an earlier epoch")
+
+
+def _repeated(windows: Windows, scan: Scan, length: float) -> np.ndarray:
+    """Where epochs were cut with overlap, the windows that would put one stretch of signal into two trials."""
+    starts, counts = np.array(scan.repeats).T / scan.sfreq
+    shifts = np.append(0, counts.cumsum())[np.searchsorted(starts, windows.onset + 0.5 / scan.sfreq)]
+    times, repeated = windows.onset - shifts, np.zeros(len(windows.onset), bool)
+    end, owner = -np.inf, -1
+    for place in sorted(np.flatnonzero(windows.kept), key=lambda place: times[place]):
+        repeated[place] = times[place] < end and windows.trial[place] != owner
+        if not repeated[place]:
+            end, owner = times[place] + length, windows.trial[place]
+    return repeated
 
 
 def _dropouts(scan: Scan, rows: list[int]) -> list[tuple[float, float]]:

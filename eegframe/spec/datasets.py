@@ -169,6 +169,8 @@ class Dataset(Section):
     """The data folder. `~` and `${VAR}` expand; a relative path starts at the spec's folder."""
     pattern: Text | None = None
     """Files below `root`. Each `{name}` becomes a text field, `{name:3}` one of that width; `*` and `**` match any."""
+    participant_id: Text | None = None
+    """Who a recording is from, if that takes several fields of `pattern`: `"{group}-{number}"`."""
     select: dict[str, OneOrMore[str]] = {}
     """Keep recordings by field. Every value must match some recording."""
     participants: (
@@ -232,7 +234,8 @@ class Dataset(Section):
         for key in needed.get(self.source, []):
             if getattr(self, key) is None:
                 raise ValueError(f"a dataset with `source: {self.source}` needs `{key}`")
-        for key, source in {"pattern": "files", "arrays": "files", "moabb": "moabb", "simulate": "simulated"}.items():
+        own = dict.fromkeys(("pattern", "participant_id", "arrays"), "files")
+        for key, source in (own | {"moabb": "moabb", "simulate": "simulated"}).items():
             if self.source != source and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"`{key}` goes with `source: {source}`, but the source is {self.source}")
         if self.arrays and not self.unit:

@@ -56,7 +56,7 @@ def read_document(path: Path) -> Document:
     try:
         root = yaml.compose(data, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        raise InputError(_syntax_message(path, error)) from None
+        raise InputError(_syntax_message(path, error, data)) from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}: not UTF-8 text at position {error.position}. Save the spec as UTF-8.") from None
     except RecursionError:
@@ -67,10 +67,12 @@ def read_document(path: Path) -> Document:
     return Document(reader.convert(root, ()), path, reader.lines)
 
 
-def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
+def _syntax_message(path: Path, error: yaml.MarkedYAMLError, data: bytes) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
     advice = "Indent with spaces, and quote text that holds a colon or a brace, or starts with *"
+    if (place := data.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+        advice = f"Line {len(data[: place + 1].splitlines())} holds a no-break space; type a plain one"
     return f"{path}:{line}: not valid YAML: {error.problem}{context}. {advice}."
 
 

@@ -38,7 +38,7 @@ _EXPECTED = {
 def load_spec(spec: Spec) -> Study:
     document = Document(dict(spec)) if isinstance(spec, Mapping) else read_document(_find(spec))
     named = {"name": document.path.stem} if document.path else {}
-    folder = document.path.resolve().parent if document.path else Path.cwd()
+    folder = document.path.parent.resolve() if document.path else Path.cwd()
     try:
         study = Study.model_validate(named | document.value, context={"folder": folder})
     except ValidationError as error:

@@ -1,9 +1,9 @@
 """Public recordings, unchanged: each loads, or is refused with its real cause."""
 
 import edfio
+import mne
 import numpy as np
 import pytest
-from scipy.signal import welch
 
 from eegframe.datasets.cohort import load_cohort
 from eegframe.errors import InputError
@@ -43,8 +43,10 @@ def test_the_originals_load_together_in_microvolts(loaded, real_data):
     for name, microvolts in oz.items():
         stored = edfio.read_edf(real_data / "originals" / name).get_signal("Oz..").data
         assert np.abs(microvolts - stored).max() < 1e-6
-    eyes_open, eyes_closed = (welch(oz[f"S003R0{run}.edf"], 160, nperseg=160)[1][8:14].mean() for run in (1, 2))
-    assert eyes_closed > 10 * eyes_open
+    # An independent script found these with the defaults of `Raw.compute_psd`.
+    for name, expected in {"S003R01.edf": 33, "S003R02.edf": 519}.items():
+        power, _ = mne.time_frequency.psd_array_welch(oz[name], 160, fmin=8, fmax=13, n_fft=2048, verbose="error")
+        assert power.mean() == pytest.approx(expected, abs=0.5)
 
 
 def test_the_flat_end_of_a_recording_is_rejected(loaded):

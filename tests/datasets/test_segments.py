@@ -23,7 +23,9 @@ def test_a_trial_is_tiled_for_as_long_as_it_lasts(duration, length, stride, offs
     """In tenths of a second, which floating point does not hold exactly."""
     expected = list(range(offset, duration - length + 1, stride)) or [offset]
     section = Segments(length=length / 10, stride=stride / 10, offset=offset / 10)
-    assert tile([Event(7.3, duration / 10, "x")], section, "a").onset == pytest.approx(7.3 + np.array(expected) / 10)
+    assert tile([Event(7.3, duration / 10, "x")], section, 100, "a").onset == pytest.approx(
+        7.3 + np.array(expected) / 10
+    )
 
 
 def test_repeats_merge_and_cut_off_windows_are_counted(root):
