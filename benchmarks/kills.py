@@ -159,7 +159,7 @@ def survive(folder: Path, n_kills: int, seed: int) -> Tally:
     started = time.monotonic()
     process.join()
     assert process.exitcode == 0
-    longest_pause = (time.monotonic() - started) / 3
+    longest_pause = (time.monotonic() - started) / 5
     expected = results(clean)
     n_rows = dict(eegframe.sql(ROWS_PER_CELL, clean).select(pl.col("cell_id", "n_rows")).iter_rows())
     while tally.kills < n_kills:
