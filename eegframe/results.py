@@ -33,6 +33,8 @@ class Results:
 
     def sql(self, query: str | Path) -> pl.DataFrame:
         """Run SQL text, a `.sql` file or a bundled query; the name of a view gives all of it."""
+        from polars.exceptions import ComputeError
+
         snapshot, text = self._store.snapshot(self.study), str(query)
         if text in QUERY_NAMES:
             text = query_text(text)
@@ -43,7 +45,13 @@ class Results:
             if text not in (names := [*tables.TABLES, *(name for (name,) in views)]):
                 raise InputError(f"There is no bundled query or view {text!r}. {suggest(text, [*QUERY_NAMES, *names])}")
             text = f"SELECT * FROM {text}"
-        return tables.query(snapshot, text)
+        try:
+            return tables.query(snapshot, text)
+        except ComputeError as error:
+            cause = str(error).split(". ")[0]
+            raise InputError(
+                f"The result cannot be read: {cause}. Cast an interval with epoch() or `::VARCHAR`."
+            ) from None
 
     def chart(self, name: str, **filters: Any) -> alt.TopLevelMixin:
         """One of the report's figures, as an Altair chart. `filters` keep the rows with those values."""

@@ -60,7 +60,7 @@ class ScoredCells(Cells):
     def _own_axes(self) -> dict[str, list[Any]]:
         grid = self.grid
         if isinstance(grid, ProbeGrid):
-            return {"pooling": list(grid.pooling or [self.inputs.default_pooling])}
+            return {"pooling": grid.pooling or [self.inputs.default_pooling]}
         rates = grid.learning_rate or [self.inputs.section.learning_rate or DEFAULT_RATE]
         return {"augmentation": grid.augmentation, "learning_rate": [None] if isinstance(rates, Tuning) else rates}
 
@@ -72,7 +72,7 @@ class ScoredCells(Cells):
             (axes, Draw(**{axis: axes[axis] for axis in drawn if axis != "split_seed"}, nested=grid.draw == "nested"))
             for axes in combinations({axis: getattr(grid, axis) for axis in drawn})
         ]
-        given = {"train_montage": expand(grid.train_montage), "missing": grid.missing}
+        given: dict[str, list[Any]] = {"train_montage": expand(grid.train_montage), "missing": grid.missing}
         for condition in combinations(given | self._own_axes()):
             tests = [
                 ({"test_montage": montage, "evaluation": evaluation}, self._test_derivation(condition, montage))

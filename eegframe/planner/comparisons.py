@@ -1,5 +1,6 @@
 """The cells of `similarity` grids."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from eegframe.datasets.draws import slots
@@ -45,7 +46,7 @@ class SimilarityCells(Cells):
                 self.table.uses.append(use | {"task_id": self._compare(full, reduced, cell["pooling"], metrics)})
                 self.n_possible += 1
 
-    def _compare(self, full: Derivation, reduced: Derivation, pooling: str, metrics: list[str]) -> str:
+    def _compare(self, full: Derivation, reduced: Derivation, pooling: str, metrics: Sequence[str]) -> str:
         sources = [self.inputs.embeddings(derivation, pooling, self.selection) for derivation in (full, reduced)]
         contents, parents = zip(*(source.parents(self.selection) for source in sources), strict=True)
         identity = task_id("compare", *contents, self.selection.content, self.slots, digest(metrics))

@@ -50,11 +50,12 @@ class ProbeFits:
         source = self.inputs.embeddings(derivation, pooling)
         content, parents = source.parents(sides.train, sides.validation)
         identity = task_id("probe", self.recipe, content, sides.train.content, sides.validation.content)
+        n_classes = len(self.inputs.dataset.cohort.classes)  # two labellings of the same recordings share a source
         place = self.table.add(
             identity,
             "probe",
             {"source": source.definition, "recipe": self.recipe, **_side_settings(self.inputs, sides)},
-            batch=f"{self.batch(source, unit)} {len(self.inputs.dataset.cohort.classes)}",  # datasets may share a source
+            batch=f"{self.batch(source, unit)} {n_classes}",
             parents=[parents],
             cost=0.01 + 1e-9 * len(sides.train.rows) * source.n_values,
             n_bytes=4 * source.n_values,
@@ -123,8 +124,8 @@ class NetworkFits:
         dataset = self.inputs.dataset
         montage, *others = dataset.deriver.expand([tuning.montage])
         if others:
-            place = self.inputs.study.place("grids", names["grid"], "learning_rate", "montage")
-            raise InputError(f"{place}: {tuning.montage!r} is a family. Choose one of {listing([montage, *others])}.")
+            where = self.inputs.study.place("grids", names["grid"], "learning_rate", "montage")
+            raise InputError(f"{where}: {tuning.montage!r} is a family. Choose one of {listing([montage, *others])}.")
         derivation = self.inputs.derive(montage, "omit")
         draw = Draw(tuning.n_participants, tuning.n_segments, nested=self.grid.draw == "nested", seed=tuning.seed)
         sides = dataset.selector.sides(split_seed, unit, draw)

@@ -18,6 +18,7 @@ from eegframe.planner.datasets import PlannedDataset
 from eegframe.planner.derivations import Derivation
 from eegframe.planner.selections import Selection
 from eegframe.planner.tasks import task_id
+from eegframe.spec.grids import Pooling
 from eegframe.spec.study import Study
 
 EITHER_MAINS = (50.0, 60.0)
@@ -62,7 +63,7 @@ class Inputs:
         self.n_times = round(dataset.length * self.sfreq)
         described = {"model": model.to_json(), "precision": precision, "sfreq": self.sfreq, "n_times": self.n_times}
         self.definition = self.table.define(described)
-        self.default_pooling = "roi" if self.traits.tokens == "channel" else "concat"
+        self.default_pooling: Pooling = "roi" if self.traits.tokens == "channel" else "concat"
         self.derive = cache(self._derive)
         self.seconds = cache(lambda derivation: model.seconds(len(derivation.cap), self.n_times))  # of one segment
         self.embeddings = cache(self._embeddings)
@@ -108,14 +109,14 @@ class Inputs:
         return None
 
     def _preprocessing(self, recording: Recording) -> Preprocessing:
-        notch = () if self.notch is None else (self.notch,)
+        notch: tuple[float, ...] = () if self.notch is None else (self.notch,)
         if self.notch == "mains":
             notch = (recording.mains,) if recording.mains else EITHER_MAINS
             if not recording.mains:
                 self._note("the mains frequency is unknown, so both 50 and 60 Hz are notched; set `mains`")
-        preprocessing, notes = Preprocessing(float(self.sfreq), *self.band, tuple(map(float, notch))).at(
-            recording.sfreq
-        )
+        highpass, lowpass = self.band
+        wanted = Preprocessing(float(self.sfreq), highpass, lowpass, tuple(map(float, notch)))
+        preprocessing, notes = wanted.at(recording.sfreq)
         for note in notes:
             self._note(note)
         return preprocessing

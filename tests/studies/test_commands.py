@@ -97,6 +97,7 @@ def test_the_store_comes_from_the_environment_or_the_working_folder(folder, monk
         (["sql", "absent.sql"], "absent.sql cannot be read"),
         (["sql", "scores", "--output", "absent/scores.csv"], "absent/scores.csv"),
         (["sql", "SELECT histogram(seed) FROM scores", "--format", "json"], "::VARCHAR"),
+        (["sql", "SELECT max(finished) - min(finished) FROM tasks"], "epoch()"),
         (["status", "--study", "other"], "no study 'other'"),
         (["execute", "--shard", "3"], "expected I/N"),
         (["execute", "--where", "colour = 1"], "colour"),

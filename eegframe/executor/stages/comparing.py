@@ -22,8 +22,10 @@ def compare_montages(tasks: list[Task], context: Context) -> Iterator[Outcome]:
         segments, slots = context.segments(settings["dataset"])[rows], context.definition(settings["slots"])
         segment_slots = list(zip(slots["label"], slots["slot"], strict=True))
         numbers = {slot: number for number, slot in enumerate(dict.fromkeys(segment_slots))}
+        full, reduced = (_only(embedding_blocks(context, source, rows[0]), rows) for source in settings["sources"])
         per_segment, per_slot = compare(
-            *(_only(embedding_blocks(context, source, rows[0]), rows) for source in settings["sources"]),
+            full,
+            reduced,
             pooled_shape(_token_shape(context, settings), settings["pooling"], settings["n_regions"]),
             segments["participant"].rle_id().to_numpy(),
             np.array([numbers[slot] for slot in segment_slots]),
