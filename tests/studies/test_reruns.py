@@ -98,6 +98,7 @@ EDITS = [
     ("report.cka", "plain", NOTHING),
     ("datasets.d.origin", "eegmat", NOTHING),
     ("datasets.d.pattern", "{participant}_{visit}_raw.fif", NOTHING),
+    ("datasets.d.participant_id", "{participant}", NOTHING),
     ("datasets.d.layout", "colin27_1005", NOTHING),
     ("datasets.d.layout", "easycap-M1", "stage = 'embed' OR stage = 'fit'"),
     ("datasets.d.select", {"run": "0"}, FITS),  # similarity reads only the first run's segments
