@@ -71,7 +71,8 @@ class Worker:
                 widths, merged = self._batches_per_step(), time.monotonic()
                 for batch in self.schedule.batches():
                     width = self._machine.n_workers if self.schedule.early else widths[graph.step[batch[0]]]
-                    set_threads(threads := self._machine.threads(width))
+                    threaded = runners.RUNNERS[graph.runner[batch[0]]].threaded
+                    set_threads(threads := self._machine.threads(width) if threaded else 1)
                     self._scratch.mkdir(exist_ok=True)
                     self._run([graph.task(task) for task in batch.tolist()], contexts[graph.plan[batch[0]]], threads)
                     delete(self._scratch)

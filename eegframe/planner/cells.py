@@ -163,7 +163,7 @@ class ScoredCells(Cells):
             source, runner = inputs.embeddings(derivation, use["pooling"]), "score_probe"
             batch, seconds = self.fits.batch(source, unit), 1e-10 * source.n_values
         else:
-            source, runner = inputs.signal, "score_network"
+            source, runner = inputs.signal, "score_small" if inputs.traits.stackable else "score_network"
             settings |= {"model": inputs.definition, "derivation": derivation.identity}
             batch, seconds = fit.identity, inputs.seconds(derivation)
         content, parents = source.parents(tested)

@@ -101,7 +101,7 @@ class NetworkFits:
         n_passes += len(sides.validation.rows) * (1 + n_batches // training.evaluate_every)
         place = self.table.add(
             identity,
-            "train_stack" if inputs.traits.stackable else "train",
+            "train_small" if inputs.traits.stackable else "train",
             shared | own | {"recipe": self.recipe, **_side_settings(inputs, sides)},
             batch=" ".join([*shared.values(), self.recipe, own["augmentation"]]),
             parents=[*tuning, parents],

@@ -16,9 +16,10 @@ VERSIONS = {"prepare": 1, "embed": 1, "probe": 1, "train": 1, "tune": 1, "score"
 _STAGES = {
     "probe": "fit",
     "train": "fit",
-    "train_stack": "fit",
+    "train_small": "fit",
     "score_probe": "score",
     "score_network": "score",
+    "score_small": "score",
 }
 _LEVELS = {"prepare": 0, "embed": 1, "compare": 2, "fit": 2, "tune": 3, "score": 5}
 TUNED_FIT_LEVEL = 4

@@ -93,7 +93,7 @@ def test_a_worker_killed_in_a_shared_parent_leaves_blocked_dependants_and_is_rep
 
 
 def test_ctrl_c_stops_and_keeps_what_is_finished(store, stalled):
-    process = stalled(stall_in, "train_stack")
+    process = stalled(stall_in, "train_small")
     os.kill(process.pid, signal.SIGINT)
     process.join(60)
     assert process.exitcode == 130

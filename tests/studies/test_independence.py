@@ -14,7 +14,7 @@ PREDICTIONS = "SELECT cell_id, segment_id, probabilities FROM predictions ORDER 
 
 
 def test_training_repeats_exactly_whatever_the_order_and_the_workers(tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     axes = {"model": ["tcn", "matt"], "augmentation": ["none", "phase_randomization"], "seed": [0, 1]}
 
     def spec(step):

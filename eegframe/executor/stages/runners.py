@@ -8,11 +8,15 @@ from eegframe.executor.batch import Context, Outcome, Task
 
 
 class Runner(NamedTuple):
-    """A function in this package, and the most tasks that it takes at once."""
+    """A function in this package, and the most tasks that it takes at once.
+
+    Small networks gain little from threads, so they keep to one, and their results never depend on the workers.
+    """
 
     function: str
     on_cpu: int
     on_gpu: int
+    threaded: bool = True
 
 
 RUNNERS = {
@@ -20,10 +24,11 @@ RUNNERS = {
     "embed": Runner("embedding:embed_recording", 256, 256),
     "probe": Runner("probing:fit", 512, 512),
     "train": Runner("training:fit", 1, 1),
-    "train_stack": Runner("training:fit_stacked", 1, 128),
+    "train_small": Runner("training:fit_stacked", 1, 128, threaded=False),
     "tune": Runner("training:tune", 64, 64),
     "score_probe": Runner("probing:score", 512, 512),
     "score_network": Runner("training:score", 64, 64),
+    "score_small": Runner("training:score", 64, 64, threaded=False),
     "compare": Runner("comparing:compare_montages", 16, 16),
 }
 
