@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 import eegframe
 from eegframe.cli import main
+from eegframe.spec.datasets import Dataset
 from eegframe.spec.loading import load_spec
 from eegframe.spec.reference import pages
 
@@ -57,29 +58,32 @@ def test_links_lead_to_files_and_commands_parse(page):
 def test_yaml_examples_are_specs_or_parts_of_one(text, tmp_path, monkeypatch):
     monkeypatch.setenv("EEG_DATA", str(tmp_path))
     example = yaml.safe_load(text)
+    if example.keys() <= Dataset.model_fields.keys():
+        files = {"root": "data", "labels": {"field": "group"}, "segments": {"length": 2}}
+        example = {"datasets": {"cohort": files | ({} if "source" in example else {"pattern": "*"}) | example}}
     if "grids" not in example:
         example = ANY_SPEC | {key: ANY_SPEC.get(key, {}) | section for key, section in example.items()}
     assert load_spec(example).grids
 
 
-@pytest.mark.xdist_group("demo")
-class TestOnTheDemo:
-    @pytest.fixture(scope="class")
-    def demo(self, tmp_path_factory):
-        store = tmp_path_factory.mktemp("demo")
-        eegframe.plan("demo", store, progress=False)
-        assert eegframe.execute(store, where="measure <> 'train' OR seed = 0 AND n_segments = 24", progress=False).ok
-        return eegframe.open(store)
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    store = tmp_path_factory.mktemp("demo")
+    eegframe.plan("demo", store, progress=False)
+    assert eegframe.execute(store, where="measure <> 'train' OR seed = 0 AND n_segments = 24", progress=False).ok
+    return eegframe.open(store)
 
-    def test_it_finds_what_was_planted(self, demo):
-        assert demo.sql("SELECT region FROM region_costs WHERE rank = 1").item() == "left_central"
-        query = "SELECT value FROM scores WHERE measure = 'train' AND metric = 'auroc' ORDER BY n_participants"
-        few, *_, many = demo.sql(query)["value"]
-        assert many > few + 0.05
 
-    @pytest.mark.parametrize("query", examples("sql"))
-    def test_sql_examples_run(self, demo, query):
-        assert demo.sql(query).columns
+def test_it_finds_what_was_planted(demo):
+    assert demo.sql("SELECT region FROM region_costs WHERE rank = 1").item() == "left_central"
+    query = "SELECT value FROM scores WHERE measure = 'train' AND metric = 'auroc' ORDER BY n_participants"
+    few, *_, many = demo.sql(query)["value"]
+    assert many > few + 0.05
+
+
+@pytest.mark.parametrize("query", examples("sql"))
+def test_sql_examples_run(demo, query):
+    assert demo.sql(query).columns
 
 
 def test_the_quick_start_runs_as_written(tmp_path, monkeypatch):
