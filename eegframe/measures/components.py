@@ -1,4 +1,4 @@
-"""Each probe's rows in the principal components of its training rows.
+"""Each probe's rows in coordinates that follow the principal components of its training rows.
 
 An L2 penalty does not see a rotation, nor a free intercept a shift, and the best weights lie in the span of the
 training rows. So a fit on these coordinates is the fit on the features, with at most min(n_train, n_features) unknowns.
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from eegframe.measures.blocks import Blocks
+from eegframe.measures.factors import eigen, factorise
 from eegframe.measures.gram import Standardizer, as_tensor, gram_matrix, panel_rows
 
 _EPSILON = torch.finfo(torch.float64).eps
@@ -81,8 +82,7 @@ def job_components(
     tall = {key: job for key, job in jobs.items() if len(job.train) > n_features}
     wide = {key: job for key, job in jobs.items() if key not in tall}
     for group in _groups(features, tall):
-        held = _held(features, np.flatnonzero(group.used))
-        yield from ((key, _in_feature_space(held, job, device)) for key, job in group.jobs.items())
+        yield from _group_in_feature_space(_held(features, np.flatnonzero(group.used)), group, device)
     for group in _groups(features, wide):
         yield from _group_in_sample_space(features, group, device)
 
@@ -148,37 +148,52 @@ def _in_sample_space(train: Tensor, validation: Tensor, standardizer: Standardiz
     """From the products (n_rows, n_train) of training and of validation rows with the training rows, in place."""
     if not (train.sum() + validation.sum()).isfinite():
         return _not_finite()
-    rounding = _EPSILON * train.trace()
+    rounding = _EPSILON * float(train.trace())
     means = train.mean(0)
-    variances, vectors = _eigen(train.sub_(means).sub_(means[:, None]).add_(means.mean()), rounding)
-    coordinates = vectors.mul_(variances.sqrt())
+    coordinates, of_centred_rows = factorise(train.sub_(means).sub_(means[:, None]).add_(means.mean()), rounding)
 
     def to_mixture(slopes: Tensor) -> Tensor:
         # Summing to zero, a mixture of the rows is that of the centred rows.
-        mixture = (slopes / variances) @ coordinates.T
+        mixture = of_centred_rows(slopes)
         return mixture - mixture.mean(-1, keepdim=True)
 
     return Components(coordinates, to_mixture, validation.sub_(means), means, True, standardizer)
 
 
-def _in_feature_space(features: Blocks, job: ProbeJob, device: str) -> Components | Exception:
-    train, validation = (as_tensor(features.take(rows), device).double() for rows in (job.train, job.validation))
-    if not (train.sum() + validation.sum()).isfinite():
-        return _not_finite()
-    standardizer = Standardizer.of(features, job.train, device) if job.standardize else None
-    if standardizer:
-        train, validation = (rows.sub_(standardizer.mean).div_(standardizer.scale) for rows in (train, validation))
-    mean = train.mean(0)
-    train, validation = train.sub_(mean), validation.sub_(mean)
-    _, axes = _eigen(train.T @ train, -torch.inf)
-    return Components(train @ axes, lambda slopes: slopes @ axes.T, validation, mean, False, standardizer)
+def _group_in_feature_space(
+    features: Blocks, group: _Group, device: str
+) -> Iterator[tuple[int, Components | Exception]]:
+    scaled = {key: job for key, job in group.jobs.items() if job.standardize}
+    for key, job in scaled.items():
+        yield from _in_feature_space(features, {key: job}, device, Standardizer.of(features, job.train, device))
+    if plain := {key: job for key, job in group.jobs.items() if key not in scaled}:
+        yield from _in_feature_space(features, plain, device, None)
 
 
-def _eigen(matrix: Tensor, floor: Tensor | float) -> tuple[Tensor, Tensor]:
-    """Return the eigenvalues above `floor`, the largest first, and their vectors."""
-    values, vectors = torch.linalg.eigh(matrix)
-    dropped = int((values <= floor).sum())
-    return values[dropped:].flip(0), vectors[:, dropped:].flip(1)
+def _in_feature_space(
+    features: Blocks, jobs: dict[int, ProbeJob], device: str, standardizer: Standardizer | None
+) -> Iterator[tuple[int, Components | Exception]]:
+    """The jobs share the axes of all their training rows. No axis is dropped, so that changes only the speed."""
+
+    def read(rows: np.ndarray) -> Tensor:
+        values = as_tensor(features.take(rows), device).double()
+        return values.sub_(standardizer.mean).div_(standardizer.scale) if standardizer else values
+
+    trained = np.unique(np.concatenate([job.train for job in jobs.values()]))
+    rotated = read(trained)
+    centred = rotated.nan_to_num(0, 0, 0)
+    centred -= centred.mean(0)
+    _, axes = eigen(centred.T @ centred)
+    rotated = torch.matmul(rotated, axes, out=centred)
+    for key, job in jobs.items():
+        train, validation = rotated[as_tensor(trained.searchsorted(job.train), device)], read(job.validation)
+        centre = train.mean(0)
+        if not (centre.sum() + validation.sum()).isfinite():
+            yield key, _not_finite()
+            continue
+        mean = axes @ centre
+        train, validation = train.sub_(centre), validation.sub_(mean)
+        yield key, Components(train, lambda slopes: slopes @ axes.T, validation, mean, False, standardizer)
 
 
 def _not_finite() -> Exception:

@@ -3,20 +3,21 @@
 Each minimises scikit-learn's objective, Σ_i s_i · cross_entropy_i + |W|² / (2C), with a free intercept. The optimal
 logits sum to zero over the classes, so the unknowns are n_classes - 1 orthonormal contrasts between them.
 
-Axes: J jobs, G values of C, K classes, O contrasts, N rows, R coordinates (the intercept first). All is float64.
+Axes: J jobs, G values of C, K classes, O contrasts, N rows, R coordinates (the intercept first).
+Gradients are float64, and they alone decide where a fit ends. Steps are sought in float32 for as long as that works.
 """
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
-from scipy.linalg import helmert
 from torch import Tensor
+
+from eegframe.onednn import product, suits_onednn
 
 # A fit ends when a Newton step would lower the objective by less than these shares of the penalty and of the loss.
 _PENALTY_TOLERANCE, _LOSS_TOLERANCE = 1e-12, 1e-18
 _MAX_NEWTON_STEPS, _MAX_CONJUGATE_STEPS, _MAX_LINE_STEPS = 200, 1000, 60
-_RESIDUAL_SHARE = 0.01
+_RESIDUAL_SHARE, _CURVATURE_TOLERANCE = 0.01, 0.05
 # The preconditioner is the true Hessian on this many leading coordinates, and a diagonal on the rest.
 _EXACT_COORDINATES = 16
 
@@ -49,18 +50,24 @@ def solve(design: Tensor, labels: Tensor, row_weights: Tensor, c: Tensor, n_clas
     coefficients = design.new_zeros(*c.shape, n_classes - 1, design.shape[2])
     contrasts = _times(coefficients, design.mT)
     unfinished = torch.ones_like(c, dtype=torch.bool)[..., None, None]
+    rough = design.float()
     for _ in range(_MAX_NEWTON_STEPS):
         slopes, curvatures = loss.derivatives(contrasts)
         pull = ridge * coefficients
         gradient = (_times(slopes, design) + pull) * unfinished
         step = _conjugate_gradients(
-            _hessian(design, curvatures, ridge), _preconditioner(design, column_squares, curvatures, ridge), -gradient
+            _hessian(rough, curvatures, ridge), _preconditioner(design, column_squares, curvatures, ridge), -gradient
         )
-        gain = -_dot(gradient, step)
+        gain, change = -_dot(gradient, step), _times(step, design.mT)
+        penalty_curvature = _dot(ridge * step, step)
+        # Conjugate gradients leave the curvature along a step equal to its gain, unless rounding has misled them.
+        error = _dot(change, _bend(curvatures, change)) + penalty_curvature - gain
+        if rough is not design and not (error.abs() <= _CURVATURE_TOLERANCE * gain).all():
+            rough = design
+            continue
         enough = _PENALTY_TOLERANCE * _dot(pull, coefficients) + _LOSS_TOLERANCE * slopes.abs().sum((2, 3), True)
         unfinished = ~(gain <= enough)  # NaN never finishes
-        change = _times(step, design.mT)
-        length = _line_search(loss, contrasts, change, _dot(pull, step), _dot(ridge * step, step), gain * unfinished)
+        length = _line_search(loss, contrasts, change, _dot(pull, step), penalty_curvature, gain * unfinished)
         coefficients += length * step
         contrasts += length * change
         if not unfinished.any():
@@ -75,7 +82,7 @@ class _CrossEntropy:
     """
 
     def __init__(self, labels: Tensor, row_weights: Tensor, n_classes: int) -> None:
-        self.basis = torch.from_numpy(np.ascontiguousarray(helmert(n_classes).T)).to(row_weights)  # (K, O)
+        self.basis = _helmert_contrasts(n_classes).to(row_weights)
         self.weights = row_weights[:, None, None]
         # How far each class lies from the row's own: (J, 1, K, O, N).
         self.offsets = self.basis[..., None] - self.basis[labels].mT[:, None, None]
@@ -104,12 +111,27 @@ class _CrossEntropy:
         return self.logits(contrasts).softmax(2)
 
 
+def _helmert_contrasts(n_classes: int) -> Tensor:
+    """Return orthonormal columns (K, O) that sum to zero: each class against those before it."""
+    ones = torch.ones(n_classes, n_classes, dtype=torch.float64)
+    columns = (ones.triu(1) - torch.arange(n_classes).diag())[:, 1:]
+    return columns / torch.linalg.vector_norm(columns, dim=0)
+
+
 def _hessian(design: Tensor, curvatures: Tensor, ridge: Tensor) -> Callable[[Tensor], Tensor]:
+    """Return the product with the Hessian, whose loss term is computed at the precision of `design`."""
+    curvatures = curvatures.to(design.dtype)
+
     def multiply(direction: Tensor) -> Tensor:
-        bent = (curvatures * _times(direction, design.mT)[:, :, None]).sum(3)
-        return _times(bent, design).addcmul_(ridge, direction)
+        bent = _bend(curvatures, _times(direction.to(design.dtype), design.mT))
+        return torch.addcmul(_times(bent, design), ridge, direction)
 
     return multiply
+
+
+def _bend(curvatures: Tensor, change: Tensor) -> Tensor:
+    """How the rows' slopes move when their contrasts move by `change` (J, G, O, N)."""
+    return (curvatures * change[:, :, None]).sum(3)
 
 
 def _preconditioner(
@@ -148,10 +170,10 @@ def _conjugate_gradients(
     small_enough = _RESIDUAL_SHARE * size
     going = size > 0
     for _ in range(_MAX_CONJUGATE_STEPS):
-        product = multiply(direction)
-        length = torch.where(going, size / _dot(direction, product), 0)
+        image = multiply(direction)
+        length = torch.where(going, size / _dot(direction, image), 0)
         solution.addcmul_(length, direction)
-        residual.addcmul_(length, product, value=-1)
+        residual.addcmul_(length, image, value=-1)
         preconditioned = precondition(residual)
         size, previous = _dot(residual, preconditioned), size
         going &= size > small_enough
@@ -191,6 +213,8 @@ def _line_search(
 
 def _times(vectors: Tensor, matrices: Tensor) -> Tensor:
     """(J, G, O, a) times (J, a, b), reading each job's matrix once for all its fits."""
+    if len(matrices) == 1 and suits_onednn(matrices):  # a large job comes alone
+        return product(vectors, matrices[0].T)
     return torch.bmm(vectors.flatten(1, 2), matrices).unflatten(1, vectors.shape[1:3])
 
 

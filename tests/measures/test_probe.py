@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eegframe.errors import InputError
-from eegframe.measures import components, gram, logistic
+from eegframe.measures import components, factors, gram, logistic
 from eegframe.measures.blocks import Blocks
 from eegframe.measures.probe import Probe, ProbeJob, apply_probes, fit_probes
 
@@ -80,6 +80,21 @@ def test_decisions_and_probabilities_match_scikit_learn(n_classes, seed, width, 
     np.testing.assert_allclose(probabilities, expected, atol=1e-4)
 
 
+@pytest.fixture(params=["all components", "leading components"])
+def either_factor(request, monkeypatch):
+    if request.param == "leading components":
+        monkeypatch.setattr(factors, "_MOST_ROWS_FOR_ALL_COMPONENTS", 0)
+        monkeypatch.setattr(factors, "_LEADING_COMPONENTS", 20)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_a_thousand_training_rows_match_scikit_learn(n_classes):
+    features, labels = cohort(0, 1100, n_classes, n=1100)
+    job = job_of(labels, range(1000), range(1000, 1100), c_values=[0.01])
+    assert_matches_oracle(fit(features, job, n_classes), features, job)
+
+
+@pytest.mark.usefixtures("either_factor")
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("width", [10, 300])
 @pytest.mark.parametrize(
@@ -102,6 +117,7 @@ def test_awkward_features_match_scikit_learn(spoil, width, standardize):
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("width", [30, 400])
+@pytest.mark.usefixtures("either_factor")
 def test_the_gradient_vanishes_where_scikit_learn_gives_up(width, n_classes):
     features, labels = cohort(1, width, n_classes)
     features *= 1e4
@@ -114,6 +130,7 @@ def test_the_gradient_vanishes_where_scikit_learn_gives_up(width, n_classes):
 
 
 @pytest.mark.parametrize("width", [5, 100])
+@pytest.mark.usefixtures("either_factor")
 def test_features_that_never_vary_give_the_class_proportions(width):
     features, labels = np.full((80, width), 0.3, np.float32), cohort(0, 1)[1]
     probe = fit(features, job_of(labels, balanced=False))
