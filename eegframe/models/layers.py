@@ -8,20 +8,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eegframe.models.attention import attend
 from eegframe.models.cap import Cap
-
-
-def suits_onednn(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+from eegframe.onednn import product, suits_onednn
 
 
 class Product(torch.autograd.Function):
-    """`functional.linear` in float32 on a CPU through oneDNN, which is faster than the BLAS that autograd would use."""
+    """`functional.linear` through oneDNN, with its gradients."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+        return product(x, weight, bias)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -29,7 +27,7 @@ class Product(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         wants_x, _, wants_bias = ctx.needs_input_grad
         rows = gradient.flatten(0, -2)
-        to_x = torch.ops.mkldnn._linear_pointwise.default(gradient, weight.T, None, "none", [], "") if wants_x else None
+        to_x = product(gradient, weight.T) if wants_x else None
         return to_x, rows.T @ x.flatten(0, -2), rows.sum(0) if wants_bias else None
 
 
@@ -83,12 +81,6 @@ class Attention(nn.Module):
     def adjust(self, queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
         """What an architecture does to queries and keys (B, L, heads, F / heads) before they meet."""
         return queries, keys
-
-
-def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Scaled dot-product attention from three times (B, L, heads, F / heads) to (B, L, F)."""
-    queries, keys, values = (each.transpose(1, 2) for each in (queries, keys, values))
-    return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
 
 
 class FeedForward(nn.Module):

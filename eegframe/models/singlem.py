@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eegframe.models.layers import Attention, Block, Encoder, FeedForward, Linear, attend, learned
+from eegframe.models.attention import attend
+from eegframe.models.layers import Attention, Block, Encoder, FeedForward, Linear, learned
 
 PATCH, HOP = 128, 96
 UNIT = 100.0  # µV

@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eegframe.models.attention import ShortAttention
 from eegframe.models.layers import Linear, seeded
 
 
@@ -37,3 +38,15 @@ def test_linear_gives_the_same_values_and_gradients_on_every_path(follower, lead
     with torch.no_grad():
         layer.pack()
         torch.testing.assert_close(run(layer, x), expected[0], atol=3e-5, rtol=1e-5)
+
+
+@given(sizes=st.tuples(*[st.integers(1, 9)] * 4), n_queries=st.integers(1, 9), spread=st.sampled_from([1, 30]))
+def test_short_attention_gives_the_fused_kernels_values_and_gradients(sizes, n_queries, spread):
+    n_sequences, length, n_heads, width = sizes
+    with seeded(0):
+        queries, upstream = torch.randn(2, n_sequences, n_queries, n_heads, width, dtype=torch.float64)
+        keys, values = torch.randn(length, n_sequences, 2, n_heads, width, dtype=torch.float64).movedim(0, 1).unbind(2)
+    inputs = [each.requires_grad_() for each in (spread * queries, keys, values)]
+    fused = torch.nn.functional.scaled_dot_product_attention(*(each.transpose(1, 2) for each in inputs)).transpose(1, 2)
+    found, expected = ([y, *torch.autograd.grad(y, inputs, upstream)] for y in (ShortAttention.apply(*inputs), fused))
+    torch.testing.assert_close(found, expected)
