@@ -164,6 +164,8 @@ def sql(query: str, store: str | None, study: str | None, form: str, output: str
 @click.option("--budget", metavar="X", help="Recommend the best training set that costs at most this.")
 @click.option("--target", metavar="X", help="Recommend the cheapest training set that reaches this score.")
 @click.option("--margin", metavar="X", help="The score that a smaller montage may lose.")
+@click.option("--resamples", metavar="N", help="The refits behind a recommendation's interval.")
+@click.option("--seed", metavar="N", help="Decides those refits.")
 @statistics_options
 def advise(**options: Any) -> None:
     """Say whom to recruit and which electrodes to keep. Options override the spec's `advice` section."""

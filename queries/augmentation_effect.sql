@@ -2,7 +2,8 @@
 -- of every training-set size and seed.
 SELECT
     * EXCLUDE (
-        baseline_model, n_participants, n_segments, split_seed, seed, score, baseline_score, difference, baseline_grid
+        baseline_model, n_participants, n_segments, split_seed, seed, score, baseline_score, difference, baseline_grid,
+        pair_id
     ),
     min(difference) AS minimum,
     quantile_cont(difference, 0.25) AS lower_quartile,

@@ -7,4 +7,5 @@ JOIN (VALUES ('retrained'), ('transferred')) AS modes(mode)
     ON train_montage = if(mode = 'retrained', test_montage, 'full')
 WINDOW panel AS (PARTITION BY study, grid, mode)
 QUALIFY count(DISTINCT n_participants) OVER panel > 1 AND count(DISTINCT test_montage) OVER panel > 1
+    AND bool_or(status <> 'skipped') OVER (PARTITION BY study, grid, dataset, model, pooling)
 ORDER BY ALL;

@@ -1,11 +1,20 @@
 -- One row is one model on one dataset in one grid: what kind of weights and data it has, and how far its cells are.
--- Under a split within participants, a cell counts once for each participant.
+-- Under a split within participants, a cell is done when every participant who can have a result has one.
+WITH whole AS (
+    SELECT
+        study, grid, measure, dataset, model, weights, simulated, seen_in_pretraining, cell_id,
+        bool_or(status IN ('failed', 'blocked')) AS has_failed,
+        bool_or(status IN ('pending', 'running')) AS is_waiting,
+        bool_and(status = 'skipped') AS is_skipped
+    FROM cells
+    GROUP BY ALL
+)
 SELECT
-    study, grid, measure, dataset, model, weights, simulated, seen_in_pretraining,
-    count(*) FILTER (status = 'done') AS done,
-    count(*) FILTER (status IN ('pending', 'running')) AS pending,
-    count(*) FILTER (status IN ('failed', 'blocked')) AS failed,
-    count(*) FILTER (status = 'skipped') AS skipped
-FROM cells
+    * EXCLUDE (cell_id, has_failed, is_waiting, is_skipped),
+    count(*) FILTER (NOT (has_failed OR is_waiting OR is_skipped)) AS done,
+    count(*) FILTER (is_waiting AND NOT has_failed) AS pending,
+    count(*) FILTER (has_failed) AS failed,
+    count(*) FILTER (is_skipped) AS skipped
+FROM whole
 GROUP BY ALL
 ORDER BY ALL;

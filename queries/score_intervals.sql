@@ -1,2 +1,2 @@
--- One row is one metric of one condition, with an interval over test participants and seeds.
-SELECT * FROM intervals ORDER BY ALL;
+-- One row is one held-out metric of one condition, with an interval over test participants and seeds.
+SELECT * FROM intervals WHERE evaluation = 'held_out' ORDER BY ALL;

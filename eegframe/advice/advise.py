@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import polars as pl
 from pydantic import ValidationError
@@ -10,7 +12,7 @@ from pydantic import ValidationError
 from eegframe.advice.analysis import Analysis, stored_settings
 from eegframe.advice.comparisons import Side, named_comparisons, named_pairs, spelled
 from eegframe.advice.findings import Findings, leading_scalings
-from eegframe.advice.recruitment import SIZES, Scaling
+from eegframe.advice.recruitment import SIZES, UNDECIDED, Scaling
 from eegframe.advice.schema import AXES, frame
 from eegframe.advice.tables import TABLES, analysis
 from eegframe.advice.wording import ranged
@@ -92,7 +94,7 @@ def _analyses(snapshot: Snapshot, overrides: Mapping[str, object]) -> list[Analy
 
 def _paragraphs(study: Analysis) -> Iterator[str]:
     settings = study.settings
-    yield f"Study {study.study}. Brackets hold {100 * settings.confidence:g}% intervals."
+    yield f"Study {study.study}. Ranges are {100 * settings.confidence:g}% intervals."
     if not study.findings:
         yield "There is nothing to advise on: that needs a grid whose measure is probe or train."
         return
@@ -101,34 +103,52 @@ def _paragraphs(study: Analysis) -> Iterator[str]:
     common = [caveat for caveat in own[0] if all(caveat in other for other in own)] if own else []
     if common:
         yield _wrapped(" ".join(common))
-    for row in study.findings:
-        rest = (caveat for caveat in row.get("caveats", []) if caveat not in common)
-        yield _wrapped(" ".join([row["finding"], *rest]), f"{row['rank']:>2}. ")
+    for settled, rows in groupby(study.findings, itemgetter("settled")):
+        if not settled:
+            yield "Not settled by this run:"
+        for row in rows:
+            rest = [caveat for caveat in row.get("caveats", []) if caveat not in common]
+            below = [_wrapped(" ".join([f"[{row['subject']}]", *rest]), "    ")] if "subject" in row else []
+            yield "\n".join([_wrapped(row["finding"], f"{row['rank']:>2}. "), *below])
 
     names = Findings(study.study, study.rows, settings)
     leading = leading_scalings(study.recruitment)
     for scaling in study.scalings:
         if any(scaling.summary is row for row in leading):
             yield _back_test(scaling, names.subject(scaling.summary, SIZES))
-    if not study.scalings:
-        yield _wrapped("To learn whom to recruit, give a grid several values of n_participants and of n_segments.")
-    elif not (settings.budget or settings.target):
-        yield _wrapped("For a design, give --cost-per-participant, --cost-per-segment, and --budget or --target.")
+    if hint := _next_step(study):
+        yield _wrapped(hint)
     if len(study.scalings) > len(leading):
         yield _wrapped("The tables recruitment, recommendations and backtest hold the other models and conditions.")
     yield _wrapped('The query behind each finding: eegframe sql "SELECT rank, sql FROM findings"')
 
 
+def _next_step(study: Analysis) -> str | None:
+    settings = study.settings
+    if not study.scalings:
+        partial = study.findings[0]["topic"] == "partial"
+        return None if partial else "To learn whom to recruit, give a grid several n_participants and n_segments."
+    has_goal = settings.budget or settings.target
+    if all(row["verdict"] in UNDECIDED for row in study.recruitment):
+        return "No design is recommended, since no grid gives a verdict." if has_goal else None
+    costs = (
+        ""
+        if settings.cost_per_participant or settings.cost_per_segment
+        else "--cost-per-participant, --cost-per-segment, and "
+    )
+    return None if has_goal else f"For a design, give {costs}--budget or --target."
+
+
 def _back_test(scaling: Scaling, subject: str) -> str:
     if not scaling.back_test:
-        return _wrapped(f"No back-test for {subject}: without its largest cells the grid is too small to fit.")
+        return _wrapped(f"No back-test: without its largest cells the grid is too small to fit. [{subject}]")
     lines = [
-        _wrapped(f"Back-test for {subject}: the fit without the largest cells, against those cells."),
+        _wrapped(f"Back-test: the curve fitted without its largest cells, against those cells. [{subject}]"),
         f"    {'held out':<12}{'n':>6}{'m':>6}  {'predicted':>9}  {'error':>6}  measured",
     ]
     lines += [
         f"    {_HELD_OUT[row['held_out']]:<12}{row['n']:>6.0f}{row['m']:>6.0f}  {row['predicted']:>9.3f}  "
-        f"{row['error']:>+6.3f}  {ranged(row['measured'], row['low'], row['high'])}"
+        f"{row['error']:>+z6.3f}  {ranged(row['measured'], row['low'], row['high'])}"
         for row in scaling.back_test
     ]
     return "\n".join(lines)

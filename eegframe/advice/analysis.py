@@ -55,7 +55,7 @@ class Analysis:
             spread = Spread.of([condition.repeats], range(len(SCORES)))
             low, high = spread.score_interval(self.settings.confidence)
             error = spread.standard_error()[0]
-            counts = {"n_test_participants": spread.n_participants, "n_seeds": len(condition.repeats)}
+            counts = {"n_test_participants": spread.n_participants, "n_seeds": condition.n_distinct}
             rows += [
                 condition.columns
                 | counts

@@ -20,7 +20,8 @@ _EXACT_UP_TO = 7
 
 
 def standard_comparisons(conditions: Sequence[Condition], confidence: float) -> list[Row]:
-    """Return the rows of `comparisons`. Each kind of contrast is one family of tests."""
+    """Return the rows of `comparisons`, which are of held-out scores. Each kind of contrast is one family of tests."""
+    conditions = matching(conditions, {"evaluation": "held_out"})
     families: dict[str, list[Row]] = {}
     for contrast, axis, value, baseline in _contrasts(conditions):
         firsts = [c for c in matching(conditions, {axis: value}) if not (axis == "missing" and c.has_full_cap)]
@@ -70,7 +71,9 @@ def named_comparisons(found: Sequence[Pair], first: Side, second: Side, confiden
     value, baseline = spelled(first), spelled(second)
     for pair in found:
         if pair.problem:
-            raise InputError(f"{value} against {baseline}: {pair.problem}. Add one of these to the second side.")
+            raise InputError(
+                f"{value} against {baseline}: {pair.problem}. To choose a baseline, name it on the second side."
+            )
     names = {"contrast": ",".join(_parse(second)), "value": value, "baseline": baseline}
     return corrected([pair.row(confidence) | names for pair in found], confidence)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -72,12 +72,20 @@ class Condition:
         The index into SCORES of what the advice is about; `columns` names it.
     chance : (n_scores,)
         What the best constant guess scores.
+    settings
+        The keys of its grid that are not axes, but change its scores.
     """
 
     columns: Row
     repeats: list[Repeat]
     score: int
     chance: np.ndarray
+    settings: Row = field(default_factory=dict)
+
+    @property
+    def n_distinct(self) -> int:
+        """The repeats that are not one task under several seeds."""
+        return len({repeat.task_id for repeat in self.repeats})
 
     @property
     def has_full_cap(self) -> bool:
@@ -95,7 +103,9 @@ def load_conditions(snapshot: Snapshot, study: str, settings: AdviceSettings) ->
     parameters = {"study": study}
     keys = ["grid", *(axis for axis in AXES if axis != "learning_rate"), "declared_rate"]
     cells = snapshot.sql(_CELLS, parameters)
-    cells = cells.with_columns(partial=(pl.col("status") != "done").any().over(keys)).filter(status="done")
+    # A verdict or a choice of montage also depends on the conditions that have no cell yet.
+    cells = cells.with_columns(partial=(pl.col("status") != "done").any().over("grid", "dataset", "model"))
+    cells = cells.filter(status="done")
     if cells.is_empty():
         return []
     segments = snapshot.sql(_SEGMENTS, parameters)
@@ -136,10 +146,13 @@ def load_conditions(snapshot: Snapshot, study: str, settings: AdviceSettings) ->
             found = values[own_tasks[0]], *measured[row["dataset"], own_tasks[0]]
         repeat = Repeat(row["task_id"], row["split_seed"], row["seed"], *found)
         grouped[tuple(row[key] for key in keys)].append((row, repeat))
-    return [_condition(members, chance, settings) for members in grouped.values()]
+    grids = snapshot.spec(study)["grids"]
+    return [_condition(members, grids[grid], chance, settings) for (grid, *_), members in grouped.items()]
 
 
-def _condition(members: list[tuple[Row, Repeat]], chance: dict[str, np.ndarray], settings: AdviceSettings) -> Condition:
+def _condition(
+    members: list[tuple[Row, Repeat]], grid: Row, chance: dict[str, np.ndarray], settings: AdviceSettings
+) -> Condition:
     rows, repeats = [row for row, _ in members], [repeat for _, repeat in members]
     exists = ~np.isnan(np.sum([repeat.values for repeat in repeats], axis=0))
     choices = [SCORES.index((level, settings.metric)) for level in LEVELS[: LEVELS.index(settings.level) + 1]]
@@ -151,7 +164,9 @@ def _condition(members: list[tuple[Row, Repeat]], chance: dict[str, np.ndarray],
         "learning_rate": rates.pop() if len(rates) == 1 else None,
         "chance": chance[rows[0]["dataset"]][score],
     }
-    return Condition(columns, repeats, score, chance[columns["dataset"]])
+    draws = bool(columns["n_participants"] or columns["n_segments"])
+    fixed = {key: grid[key] for key in ("probe", "training", "class_weight", *["draw"] * draws) if key in grid}
+    return Condition(columns, repeats, score, chance[columns["dataset"]], fixed)
 
 
 def _values(snapshot: Snapshot, study: str, tasks: pl.Series) -> np.ndarray:

@@ -20,17 +20,18 @@ def montage_costs(
         for c in conditions
         if c.columns["test_montage"] != FULL and c.columns["train_montage"] in (FULL, c.columns["test_montage"])
     ]
-    found = [
-        pair.condition.columns
-        | {"mode": "transferred" if pair.condition.columns["train_montage"] == FULL else "retrained", "pair": pair}
-        for pair in pairs(reduced, conditions, dict.fromkeys(_MONTAGES, FULL))
-    ]
+    found = []
+    for pair in pairs(reduced, conditions, dict.fromkeys(_MONTAGES, FULL)):
+        columns = pair.condition.columns
+        mode = "transferred" if columns["train_montage"] == FULL else "retrained"
+        drops_region = montages[columns["dataset"], columns["test_montage"]]["kind"] == "drop_regions"
+        found.append(columns | {"mode": mode, "drops_region": drops_region, "pair": pair})
     return [
         {"mode": row["mode"], "margin": settings.margin, "n_candidates": len(candidates)}
         | montages[row["dataset"], row["test_montage"]]
         | {"full_channels": montages[row["dataset"], FULL]["n_channels"]}
         | _cost(row["pair"], len(candidates), settings)
-        for candidates in grouped(found, _MONTAGES, "mode")
+        for candidates in grouped(found, _MONTAGES, "mode", "drops_region")
         for row in candidates
     ]
 
@@ -54,12 +55,16 @@ def _cost(pair: Pair, n_candidates: int, settings: AdviceSettings) -> Row:
 
 
 def smallest_montage(costs: Sequence[Row]) -> list[Row]:
-    """Choose the montage of fewest channels that is shown to be within the margin, else the full cap."""
+    """Choose the montage of fewest channels that is shown to be within the margin, else the full cap.
+
+    Scores on training segments cannot support that choice, and a cap without one region is a probe, not a candidate.
+    """
+    usable = (r for r in costs if "loss" in r and r["evaluation"] == "held_out" and r["kind"] != "drop_regions")
     rows = []
-    for candidates in grouped((row for row in costs if "loss" in row), _MONTAGES, "mode"):
+    for candidates in grouped(usable, _MONTAGES, "mode"):
         candidates.sort(key=lambda row: (row["n_channels"], row["loss"]))
         first = candidates[0]
-        full = first | dict.fromkeys(("loss", "low", "high", "loss_bound"), 0.0)
+        full = first | dict.fromkeys(("loss", "low", "high", "loss_bound"))
         full |= {"montage": FULL, "n_channels": first["full_channels"], "score": first["full_score"]}
         chosen = next((row for row in candidates if row["within_margin"]), full)
         undecided = (
@@ -67,8 +72,7 @@ def smallest_montage(costs: Sequence[Row]) -> list[Row]:
             for row in candidates
             if row["n_channels"] < chosen["n_channels"] and not row["low"] > row["margin"]
         )
-        partial = any(row["partial"] for row in candidates)
-        rows.append(chosen | {"undecided": next(undecided, None), "partial": partial})
+        rows.append(chosen | {"undecided": next(undecided, None)})
     return rows
 
 

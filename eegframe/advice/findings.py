@@ -1,23 +1,37 @@
-"""The few sentences that sum up a study, each with its caveats and the query that shows it."""
+"""The few sentences that sum up a study, each with its subject, its caveats and the query that shows it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import stdtr
 
+from eegframe.advice.phrases import describe
 from eegframe.advice.recruitment import SIZES, UNDECIDED
 from eegframe.advice.schema import AXES, Row
 from eegframe.advice.uncertainty import holm
-from eegframe.advice.wording import caveats, literal, ranged, score_name, select, subject
+from eegframe.advice.wording import caveats, literal, model_name, ranged, score_name, select
 from eegframe.errors import counted, listing
 from eegframe.spec.advice import AdviceSettings
 
 MONTAGES = ("train_montage", "test_montage")
-_MODES = {"retrained": "retrained on each montage", "transferred": "trained on the full cap and not retrained"}
+_MODES = {"retrained": "if the model is retrained", "transferred": "without retraining"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What is said of a row's condition, whatever its `spanned` axes. `settled` is false if the data cannot tell."""
+
+    row: Row
+    text: str
+    sql: str
+    spanned: Sequence[str] = ()
+    settled: bool = True
 
 
 class Findings:
-    """Most important first: reasons for doubt, then the two decisions, then the scores and the controls.
+    """Reasons for doubt, then the two decisions, the scores and the controls. What is not settled comes last.
 
     Each topic speaks once for each dataset, of the condition that scores highest. Random weights lead only where
     there are no others.
@@ -28,30 +42,36 @@ class Findings:
         self.scores = [row for row in table("intervals") if row["is_chosen"]]
 
     def ranked(self, n_unfinished: int, n_cells: int) -> list[Row]:
-        partial = f"The run is partial: {n_unfinished:,} of {n_cells:,} cells are not done."
         rows: list[Row] = []
         if n_unfinished:
             sql = select("cells", "grid, status, count(DISTINCT cell_id) AS cells", {"study": self.study})
-            finding = f"{partial} What follows may change."
-            rows.append({"topic": "partial", "finding": finding, "sql": f"{sql}\nGROUP BY ALL ORDER BY ALL"})
+            text = f"The run is partial: {n_cells - n_unfinished:,} of {n_cells:,} cells are done."
+            rows.append({"topic": "partial", "finding": text, "settled": True, "sql": f"{sql}\nGROUP BY ALL"})
         topics = (
-            *(self._leak, self._ambiguity, self._recruitment, self._montage, self._region),
-            *(self._score, self._weights, self._augmentation, self._shuffled, self._stability),
+            *(self._leak, self._recruitment, self._montage, self._region, self._score, self._weights),
+            *(self._augmentation, self._shuffled, self._stability, self._ambiguity),
         )
         for topic in topics:
-            for row, finding, sql in topic():
-                own = caveats(row)
+            for found in topic():
+                own = caveats(found.row)
                 caveat = " ".join([*own, "The run is partial."] if n_unfinished else own)
-                text = {"finding": finding, "caveats": own, "caveat": caveat or None}
-                rows.append({"topic": topic.__name__.lstrip("_"), **text, "sql": sql})
+                rows.append(
+                    {"topic": topic.__name__.lstrip("_"), "finding": found.text, "settled": found.settled}
+                    | {"subject": self.subject(found.row, found.spanned), "sql": found.sql}
+                    | {"caveats": own, "caveat": caveat or None}
+                )
+        rows.sort(key=lambda row: not row["settled"])
         return [row | {"study": self.study, "rank": rank} for rank, row in enumerate(rows, start=1)]
 
     def subject(self, row: Row, spanned: Sequence[str] = ()) -> str:
         """Name the row by the axes that tell it from the other conditions of its model and dataset."""
-        peers = _where(self.scores, dataset=row["dataset"], model=row["model"], grid=row["grid"])
-        usual = {"control": "none", "evaluation": "held_out"}
-        axes = [a for a in AXES if a not in spanned and len({peer[a] for peer in peers}) > 1]
-        return subject(row, (axis for axis in axes if row[axis] != usual.get(axis)))
+        peers = _where(self.scores, dataset=row["dataset"], model=row["model"])
+        axes = [
+            axis
+            for axis in (*AXES, "grid")
+            if axis not in (*spanned, "evaluation", "control") and len({peer[axis] for peer in peers}) > 1
+        ]
+        return ", ".join([f"{model_name(row)} on {row['dataset']}", *describe({axis: row[axis] for axis in axes})])
 
     def _controls(self) -> Iterator[tuple[list[Row], list[Row]]]:
         """Yield each dataset's shuffled-label conditions, and those of them that beat chance."""
@@ -61,155 +81,156 @@ class Findings:
             p_values = holm(stdtr(df, [(row["chance"] - row["mean"]) / row["standard_error"] for row in rows]).tolist())
             yield rows, [row for row, p in zip(rows, p_values, strict=True) if p < (1 - self.settings.confidence) / 2]
 
-    def _leak(self) -> Iterator[tuple[Row, str, str]]:
+    def _leak(self) -> Iterator[Finding]:
         for _, failed in self._controls():
             if failed:
                 row = max(failed, key=lambda row: row["mean"])
-                finding = (
-                    f"A control failed: with shuffled labels, {self.subject(row, ['control'])} scores "
-                    f"{_mean(row)}, where chance is "
-                    f"{row['chance']:.3f}. Look for a leak before trusting the rest."
+                text = (
+                    f"Look for a leak before trusting the rest. With shuffled labels the model reaches {_mean(row)}, "
+                    f"where chance is {row['chance']:.3f}."
                 )
-                yield row, finding, _interval_query(row)
+                yield Finding(row, text, _interval_query(row))
 
-    def _shuffled(self) -> Iterator[tuple[Row, str, str]]:
+    def _shuffled(self) -> Iterator[Finding]:
         for rows, failed in self._controls():
             if not failed:
                 row = max(rows, key=lambda row: row["mean"])
-                highest = f"{_mean(row)}, for {self.subject(row, ['control'])}"
-                finding = f"With shuffled labels no score is shown to beat chance. The highest is {highest}."
-                if row["low"] > row["chance"]:
-                    finding = (
-                        f"The shuffled-label control is inconclusive. It reaches {highest}, but luck can do that "
-                        f"with {counted(row['n_seeds'], 'seed')} and {counted(len(rows), 'condition')}."
-                    )
-                if row["n_seeds"] < 3:
-                    finding += " To tell a leak from luck, give the control more seeds."
-                yield row | {"control": "none"}, finding, _interval_query(row)
+                passed = row["n_seeds"] >= 3 and row["low"] <= row["chance"]
+                text = (
+                    f"Shuffled labels show no sign of a leak: they reach at most {_mean(row)}."
+                    if passed
+                    else f"The shuffled-label control is inconclusive: its highest score is {_mean(row)}, with "
+                    f"{counted(row['n_seeds'], 'repeat')} and {counted(len(rows), 'condition')}. "
+                    "To tell a leak from luck, give it more seeds."
+                )
+                yield Finding(row, text, _interval_query(row), settled=passed)
 
-    def _ambiguity(self) -> Iterator[tuple[Row, str, str]]:
+    def _ambiguity(self) -> Iterator[Finding]:
         for table in ("comparisons", "montage_costs"):
             if rows := [row for row in self.table(table) if row.get("problem")]:
-                finding = (
-                    f"{len(rows)} of the pairs in {table} cannot be compared. For {self.subject(rows[0])}, "
-                    f"{rows[0]['problem']}. Choose one with `eegframe compare`."
+                text = (
+                    f"The table {table} has {counted(len(rows), 'pair')} without a result. In the first, "
+                    f"{rows[0]['problem']}. Name the baseline in `eegframe compare`."
                 )
                 sql = f"SELECT *\nFROM {table}\nWHERE study = {literal(self.study)} AND problem IS NOT NULL"
-                yield rows[0], finding, sql
+                yield Finding(rows[0], text, sql, settled=False)
 
-    def _recruitment(self) -> Iterator[tuple[Row, str, str]]:
+    def _recruitment(self) -> Iterator[Finding]:
         for row in leading_scalings(self.table("recruitment")):
-            opening = f"For {self.subject(row, SIZES)}, by {score_name(row)}"
-            finding = f"{opening}: {row['answer'][0].lower()}{row['answer'][1:]}"
-            if "backtest_error" in row:
-                finding += f" Fitted without its largest cells, the curve misses them by {row['backtest_error']:.3f}."
             gains = ", ".join(f"{g}, {g}_low, {g}_high" for g in ("participants_gain", "segments_gain"))
-            yield row, finding, select("recruitment", f"verdict, {gains}, backtest_error", row, SIZES)
+            sql = select("recruitment", f"verdict, {gains}", row, SIZES)
+            yield Finding(row, row["answer"], sql, SIZES, row["verdict"] not in UNDECIDED)
             for design in _where(self.table("recommendations"), **{key: row[key] for key in ("grid", *AXES)}):
                 if design["status"] not in UNDECIDED:
                     columns = "status, n, n_low, n_high, m, m_low, m_high, cost, score, score_low, score_high"
-                    finding = f"{design['answer']} This is the {score_name(row)} of {self.subject(row, SIZES)}."
-                    yield row, finding, select("recommendations", columns, design, SIZES, ["goal"])
+                    text = f"{design['answer']} In the back-test, the curve is off by {row['backtest_error']:.3f}."
+                    yield Finding(row, text, select("recommendations", columns, design, SIZES, ["goal"]), SIZES)
 
-    def _montage(self) -> Iterator[tuple[Row, str, str]]:
-        declared = {row["dataset"] for row in self.table("montage_costs") if not row["dropped_region"]}
-        for mode, how in _MODES.items():
-            rows = (row for row in _where(self.table("smallest_montage"), mode=mode) if row["dataset"] in declared)
-            for row in _leading(rows, "full_score"):
-                margin = f"{row['margin']:g} {score_name(row)} of the full cap's {row['full_score']:.3f}"
-                if not row["full_above_chance"]:
-                    answer = (
-                        f"the full cap ({row['full_score']:.3f}) is not shown to beat chance, so no montage is advised"
-                    )
-                elif row["montage"] == "full":
-                    answer = (
-                        f"keep all {row['full_channels']} channels: no smaller montage is shown to stay within {margin}"
-                    )
-                else:
-                    answer = (
-                        f"{row['montage']}, with {row['n_channels']} of {row['full_channels']} channels, is the "
-                        f"smallest montage shown to stay within {margin}; it {_change(row)}"
-                    )
-                finding = f"For {self.subject(row, MONTAGES)}, {how}: {answer}."
-                if row["undecided"] and row["full_above_chance"]:
-                    finding += f" There is too little data to rule {row['undecided']} in or out."
-                columns = "montage, n_channels, full_score, score, loss, low, high, loss_bound, within_margin"
-                yield row, finding, select("montage_costs", columns, row, MONTAGES, ["mode"]) + "\nORDER BY n_channels"
+    def _montage(self) -> Iterator[Finding]:
+        chosen = _real(self.table("smallest_montage"))
+        usable = [row for row in chosen if row["full_above_chance"]]
+        at_chance = (row for row in chosen if not _where(usable, dataset=row["dataset"]))
+        leading = [row for mode in _MODES for row in _leading(_where(usable, mode=mode), "full_score")]
+        for row in (*leading, *_leading(at_chance, "full_score")):
+            full = f"{score_name(row)} of {row['full_score']:.3f}"
+            margin = f"shown to stay within {row['margin']:g} of the full cap's {full}"
+            how, smaller = _MODES[row["mode"]], row["montage"] != "full"
+            if not row["full_above_chance"]:
+                text = f"No montage can be advised: the full cap's {full} is not shown to beat chance."
+            elif smaller:
+                text = (
+                    f"{row['n_channels']} of {row['full_channels']} channels are enough {how}. {row['montage']} is the "
+                    f"smallest montage {margin}; it {_change(row)}."
+                )
+            else:
+                text = f"Keep all {row['full_channels']} channels{' for now' * bool(row['undecided'])}. {how.capitalize()}, no "
+                text += f"smaller montage is {margin}."
+            if row["undecided"] and row["full_above_chance"]:
+                text += f" With more data, {row['undecided']} might pass."
+            columns = "montage, n_channels, full_score, score, loss, low, high, loss_bound, within_margin"
+            sql = select("montage_costs", columns, row, MONTAGES, ["mode"]) + "\nORDER BY n_channels"
+            yield Finding(row, text, sql, MONTAGES, row["full_above_chance"] and (smaller or not row["undecided"]))
 
-    def _region(self) -> Iterator[tuple[Row, str, str]]:
+    def _region(self) -> Iterator[Finding]:
         costliest = _where(self.table("region_costs"), rank=1)
         # Retraining shows what a region holds; transfer only what this fit leaned on.
         retrained = {row["dataset"] for row in costliest if row["mode"] == "retrained"}
         rows = (row for row in costliest if row["mode"] == "retrained" or row["dataset"] not in retrained)
         for row in _leading(rows, "full_score"):
-            cost = f"{_loss(row)} {score_name(row)}"
-            answer = (
-                f"losing the {row['region']} region costs most: {cost}"
-                if row["significant"] and row["loss"] > 0
-                else f"no region is shown to matter; losing {row['region']} costs most, {cost}"
+            cost = f"{score_name(row)} falls by {_loss(row)} {_MODES[row['mode']]}"
+            matters = bool(row["significant"]) and row["loss"] > 0
+            text = (
+                f"The {row['region']} region matters most. When it is dropped, {cost}."
+                if matters
+                else f"No single region is shown to matter. When the costliest, {row['region']}, is dropped, {cost}."
             )
             sql = select("region_costs", "region, loss, low, high, p_holm", row, MONTAGES, ["mode", "montage_family"])
-            yield row, f"For {self.subject(row, MONTAGES)}, {_MODES[row['mode']]}: {answer}.", f"{sql}\nORDER BY rank"
+            yield Finding(row, text, f"{sql}\nORDER BY rank", MONTAGES, matters)
 
-    def _score(self) -> Iterator[tuple[Row, str, str]]:
+    def _score(self) -> Iterator[Finding]:
         # Each model speaks with the most that it was given: a smaller cap or draw that scores higher was lucky.
         most: dict[tuple[str, str], tuple[float, ...]] = {}
         for row in _real(self.scores):
             most[row["dataset"], row["model"]] = max(most.get((row["dataset"], row["model"]), ()), _given(row))
         fullest = [row for row in _real(self.scores) if _given(row) == most[row["dataset"], row["model"]]]
+        # Grids may hold one condition with more and with fewer splits; the fewer must not win by luck.
+        fullest = list({row["task_id"]: row for row in sorted(fullest, key=itemgetter("n_seeds"))}.values())
         for row in _leading(fullest, "mean"):
-            finding = (
-                f"The score of {self.subject(row)} is {_mean(row)}, where chance is {row['chance']:.3f}, over "
-                f"{counted(row['n_test_participants'], 'test participant')} and {counted(row['n_seeds'], 'seed')}."
+            beats = row["low"] > row["chance"]
+            text = (
+                f"{model_name(row)} {'reaches' if beats else 'is not shown to beat chance:'} {_mean(row)} over "
+                f"{counted(row['n_test_participants'], 'test participant')} and {counted(row['n_seeds'], 'repeat')}, "
+                f"where chance is {row['chance']:.3f}."
             )
-            peers = (peer for peer in _where(fullest, dataset=row["dataset"]) if _trained(peer) == _trained(row))
-            rivals = {peer["task_id"] for peer in peers}
+            rivals = [peer for peer in _where(fullest, dataset=row["dataset"]) if _trained(peer) == _trained(row)]
             if len(rivals) > 1:
-                finding += f" It is the best of {len(rivals):,} conditions, which flatters it."
-            yield row, finding, _interval_query(row)
+                text += f" This is the best of {len(rivals):,} conditions, so it may be optimistic."
+            yield Finding(row, text, _interval_query(row), settled=bool(beats))
 
-    def _weights(self) -> Iterator[tuple[Row, str, str]]:
+    def _weights(self) -> Iterator[Finding]:
         rows = (row for row in _where(self.table("comparisons"), contrast="weights") if "difference" in row)
         for row in _leading(rows, "score"):
-            verb = "is not shown to differ from"
+            verb = "are not shown to differ from"
             if row["significant"]:
-                verb = "beats" if row["difference"] > 0 else "does worse than"
-            finding = (
-                f"The score of {self.subject(row)} {verb} that of {row['baseline']}, the same network from random "
-                f"weights: {ranged(row['difference'], row['low'], row['high'], signed=True)} {score_name(row)}, "
+                verb = "beat" if row["difference"] > 0 else "do worse than"
+            text = (
+                f"The weights of {model_name(row)} {verb} random ones ({row['baseline']}). The difference in "
+                f"{score_name(row)} is {ranged(row['difference'], row['low'], row['high'], signed=True)}, "
                 f"corrected p = {row['p_holm']:.2g}."
             )
             columns = "score, baseline_score, difference, low, high, p_holm"
-            yield row, finding, select("comparisons", columns, row, also=["contrast", "baseline"])
+            sql = select("comparisons", columns, row, also=["contrast", "baseline"])
+            yield Finding(row, text, sql, settled=bool(row["significant"]))
 
-    def _augmentation(self) -> Iterator[tuple[Row, str, str]]:
-        tested = (row for row in _where(self.table("comparisons"), contrast="augmentation") if "difference" in row)
+    def _augmentation(self) -> Iterator[Finding]:
+        tested = [row for row in _where(self.table("comparisons"), contrast="augmentation") if "difference" in row]
         for row in _leading(tested, "score"):
-            rows = _where(
-                self.table("comparisons"), contrast="augmentation", dataset=row["dataset"], model=row["model"]
-            )
-            helps, hurts = (
-                [r["value"] for r in rows if r.get("significant") and s * r["difference"] > 0] for s in (1, -1)
-            )
-            counts = (f"{len(found)} ({listing(sorted(set(found)))})" if found else "none" for found in (helps, hurts))
-            finding = "Augmenting {} is shown to help in {} and to hurt in {} of {} paired conditions.".format(
-                subject(row, ()), *counts, len(rows)
-            )
+            rows = _where(tested, dataset=row["dataset"], model=row["model"])
+            effects = [
+                f"{verb} in {len(found)} ({listing(sorted(set(found)))})"
+                for verb, sign in (("helps", 1), ("hurts", -1))
+                if (found := [r["value"] for r in rows if r["significant"] and sign * r["difference"] > 0])
+            ]
+            effect = " and ".join(effects) or "is not shown to help or hurt in any"
             spanned = [axis for axis in ("grid", *AXES) if axis not in ("dataset", "model")]
-            columns = "augmentation, n, m, difference, low, high, p_holm"
-            yield row, finding, select("comparisons", columns, row, spanned, ["contrast"])
+            sql = select("comparisons", "augmentation, n, m, difference, low, high, p_holm", row, spanned, ["contrast"])
+            text = f"Augmentation {effect} of {counted(len(rows), 'paired condition')}."
+            yield Finding(row, text, sql, spanned, bool(effects))
 
-    def _stability(self) -> Iterator[tuple[Row, str, str]]:
+    def _stability(self) -> Iterator[Finding]:
         cosines = _where(self.table("stability"), similarity_metric="cosine", mode="transferred")
-        fewest = {rows[0]["dataset"]: min(row["n_channels"] for row in rows) for rows in _by_dataset(cosines)}
-        for row in _leading((row for row in cosines if row["n_channels"] == fewest[row["dataset"]]), "full_score"):
-            finding = (
-                f"Under {row['montage']}, the embeddings of {self.subject(row, MONTAGES)} keep a cosine of "
-                f"{row['similarity']:.3f} with the full cap's, and a probe fitted on the full cap "
-                f"{_change(row)} {score_name(row)}."
+        # Only a loss that is shown to exist is worth setting against the similarity.
+        losses = [row for row in _real(cosines) if row["low"] > 0]
+        fewest = {rows[0]["dataset"]: min(row["n_channels"] for row in rows) for rows in _by_dataset(losses)}
+        for row in _leading((row for row in losses if row["n_channels"] == fewest[row["dataset"]]), "full_score"):
+            text = (
+                f"Under {row['montage']}, {score_name(row)} falls by {_loss(row)} without retraining, while the "
+                f"embeddings keep a cosine of {row['similarity']:.3f} with the full cap's."
             )
             columns = "montage, n_channels, similarity, loss, low, high"
-            yield row, finding, select("stability", columns, row, MONTAGES, ["mode", "similarity_metric"])
+            yield Finding(
+                row, text, select("stability", columns, row, MONTAGES, ["mode", "similarity_metric"]), MONTAGES
+            )
 
 
 def leading_scalings(recruitment: Sequence[Row]) -> list[Row]:

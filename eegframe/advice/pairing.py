@@ -19,18 +19,25 @@ _LOOSE = (*_OF_ONE_MEASURE, "missing", "learning_rate")
 
 @dataclass(frozen=True)
 class Pair:
-    """A condition and the baselines that it could be compared with. More than one is an ambiguous pairing."""
+    """A condition and the baselines that it could be compared with. More than one is an ambiguous pairing.
+
+    `unlike` names the settings in which the baselines' grids differ from the condition's.
+    """
 
     condition: Condition
     baselines: list[Condition]
+    unlike: Sequence[str] = ()
 
     @property
     def problem(self) -> str | None:
+        if self.unlike:
+            grids = listing(dict.fromkeys(f"grid={b.columns['grid']}" for b in self.baselines))
+            return f"the baseline's grid differs in {listing(self.unlike)}: {grids}"
         if len(self.baselines) == 1:
             return None
         axes = [axis for axis in ("grid", *AXES) if len({b.columns[axis] for b in self.baselines}) > 1]
         choices = (",".join(f"{axis}={b.columns[axis]}" for axis in axes) for b in self.baselines)
-        return f"ambiguous pairing: the baseline could be {listing(choices)}"
+        return f"the pairing is ambiguous: the baseline could be {listing(choices)}"
 
     @cached_property
     def spread(self) -> Spread:
@@ -52,7 +59,9 @@ class Pair:
             "high": np.minimum(high[2], 1),
             "p_value": spread.p_value()[2],
             "n_test_participants": spread.n_participants,
-            "n_seeds": len(_shared(self.condition, self.baselines[0])[0]),
+            "n_seeds": len(
+                {(a.task_id, b.task_id) for a, b in zip(*_shared(self.condition, self.baselines[0]), strict=True)}
+            ),
             "partial": self.condition.columns["partial"] or self.baselines[0].columns["partial"],
         }
 
@@ -73,7 +82,8 @@ def grouped(rows: Iterable[Row], spanned: Sequence[str], *more: str) -> list[lis
 def pairs(firsts: Iterable[Condition], conditions: Iterable[Condition], baseline: Row) -> Iterator[Pair]:
     """Pair each of `firsts` with the condition that has the values of `baseline` and is otherwise equal to it.
 
-    The grid and the learning rate may differ, but only where no candidate has the same.
+    The grid and the learning rate may differ, but only where no candidate has the same. Another grid must have the
+    same settings, unless `baseline` names it.
     """
     strict = [axis for axis in AXES if axis not in baseline and axis not in _LOOSE]
     index = defaultdict(list)
@@ -83,12 +93,18 @@ def pairs(firsts: Iterable[Condition], conditions: Iterable[Condition], baseline
     for first in firsts:
         found = index.get(tuple(first.columns[axis] for axis in strict), [])
         found = [second for second in found if second is not first and _comparable(first, second, baseline)]
+        found = [second for second in found if not _unlike(first, second)] or found
         for name in ("grid", "missing", "learning_rate"):
             found = [second for second in found if second.columns[name] == first.columns[name]] or found
         # Two grids may hold the very same cells.
         distinct = {frozenset(repeat.task_id for repeat in _shared(first, second)[1]): second for second in found}
         if distinct:
-            yield Pair(first, list(distinct.values()))
+            unlike = sorted({key for second in found if "grid" not in baseline for key in _unlike(first, second)})
+            yield Pair(first, list(distinct.values()), unlike)
+
+
+def _unlike(first: Condition, second: Condition) -> list[str]:
+    return [key for key, value in first.settings.items() if second.settings.get(key, value) != value]
 
 
 def _comparable(first: Condition, second: Condition, baseline: Row) -> bool:

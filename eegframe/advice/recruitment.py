@@ -10,7 +10,7 @@ from eegframe.advice.conditions import Condition
 from eegframe.advice.pairing import grouped
 from eegframe.advice.schema import Row
 from eegframe.advice.uncertainty import Spread
-from eegframe.advice.wording import amount, ranged
+from eegframe.advice.wording import amount, ranged, score_name
 from eegframe.spec.advice import AdviceSettings
 
 SIZES = ("n_participants", "n_segments")
@@ -20,9 +20,9 @@ UNDECIDED = ("too_small", "too_flat")
 _VERDICTS = {
     "participants": "Recruit more participants",
     "segments": "Record more segments of each participant",
-    "either": "Add whichever is cheaper: both help, and at an equal number of segments neither is shown to help more",
-    "too_flat": "The grid is too flat to tell at this precision; more seeds or test participants would sharpen it",
-    "too_small": "The grid is too small to tell",
+    "either": "Add participants or segments, whichever is cheaper: both help, and neither is shown to help more",
+    "too_flat": "The grid is too flat to tell whether more participants or more segments help",
+    "too_small": "The grid is too small to tell whether more participants or more segments help",
 }
 
 
@@ -104,11 +104,16 @@ class Scaling:
         if verdict == "either" and (self.settings.cost_per_participant or self.settings.cost_per_segment):
             # A new participant brings segments to pay for too, so is never the cheaper; at a tie they add diversity.
             verdict = "segments" if self.settings.cost_per_participant else "participants"
-            sentences.append(f"At your costs, add {verdict}.")
-        for gain, what in zip(GAINS, ("participants", "segments of each"), strict=False):
-            if not np.isnan(row[gain]):
-                change = ranged(row[gain], row[f"{gain}_low"], row[f"{gain}_high"], signed=True)
-                sentences.append(f"Doubling the {what} changes the score by {change}.")
+            sentences = [f"{_VERDICTS[verdict]}: more participants and more segments both help, and this is cheaper."]
+        changes = [
+            f"{ranged(row[gain], row[f'{gain}_low'], row[f'{gain}_high'], signed=True)} for twice the {what}"
+            for gain, what in zip(GAINS, ("participants", "segments of each"), strict=False)
+            if not np.isnan(row[gain])
+        ]
+        if changes:
+            sentences.append(f"The gain in {score_name(row)} is {', and '.join(changes)}.")
+        if verdict == "too_flat":
+            sentences.append("More seeds or test participants would narrow these intervals.")
         return row | {"verdict": verdict, "answer": " ".join(sentences)}
 
     def _lack(self, low: np.ndarray) -> str | None:
@@ -116,10 +121,13 @@ class Scaling:
             return "each model sees one participant, so only a split by participant can weigh people against segments"
         if np.isnan(self.spread.by_participant).any():
             return "an interval needs at least two test participants of each label"
+        unfinished = "too few of its cells are done" if self.columns["partial"] else None
         if np.isnan(low[:2]).any() or not any(cell["held_out"] == "participants" for cell in self.back_test):
-            return "it needs three spaced values of n_participants, such as [4, 8, 16], by two of n_segments"
+            return (
+                unfinished or "it needs three spaced values of n_participants, such as [4, 8, 16], by two of n_segments"
+            )
         if max(len(c.repeats) for c in self.conditions) < 2:
-            return "with one seed, a lucky draw of participants looks like an effect; add seeds"
+            return unfinished or "with one seed, a lucky draw of participants looks like an effect; add seeds"
         return None
 
     @cached_property
@@ -161,7 +169,8 @@ class Scaling:
         answer = (
             f"{f'For a budget of {amount(value)}' if goal == 'budget' else f'To reach {value:g}'}, train on "
             f"{_counted(row, 'n')} participants with {_counted(row, 'm')} segments of each, at a cost of "
-            f"{amount(row['cost'])}; expect {ranged(row['score'], row['score_low'], row['score_high'])}."
+            f"{amount(row['cost'])}; expect {score_name(self.columns)} "
+            f"{ranged(row['score'], row['score_low'], row['score_high'])}."
         )
         if goal == "budget" and value >= designs.cost(designs.max_n + 1, m[0]):
             spare = f"The budget buys more than the data supports: advice stops at {curve.REACH} times the grid."
@@ -170,7 +179,7 @@ class Scaling:
             grid = f"{self.n.max():.0f} participants with {self.m.max():.0f} segments"
             return row | {
                 "status": "extrapolated",
-                "answer": f"{answer} This extrapolates from {grid}; advice stops at {curve.REACH} times that.",
+                "answer": f"{answer} This extrapolates from {grid}.",
             }
         return row | {"status": "within_grid", "answer": answer}
 

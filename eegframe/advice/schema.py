@@ -134,7 +134,13 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "significant": FLAG,
     },
     "stability": {**_MONTAGE, "montage_family": TEXT, "similarity_metric": TEXT, "similarity": REAL},
-    "findings": {"study": TEXT, "rank": INTEGER, "topic": TEXT, "finding": TEXT, "caveat": TEXT, "sql": TEXT},
+    "findings": {
+        "study": TEXT,
+        "rank": INTEGER,
+        "topic": TEXT,
+        "settled": FLAG,
+        **dict.fromkeys(("finding", "subject", "caveat", "sql"), TEXT),
+    },
 }
 
 

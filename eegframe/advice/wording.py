@@ -3,10 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from eegframe.advice.phrases import SCORES
 from eegframe.advice.schema import AXES, Row
-
-_METRICS = {"auroc": "AUROC", "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}
-_WEIGHTS = {"random": " with random weights", "file": " with weights from a local file"}
 
 
 def amount(value: float) -> str:
@@ -15,35 +13,32 @@ def amount(value: float) -> str:
 
 def ranged(value: float, low: float, high: float, signed: bool = False) -> str:
     """Return a score or a difference with its interval."""
-    form = "+.3f" if signed else ".3f"
+    form = "+z.3f" if signed else "z.3f"
     interval = "no interval: too few test participants" if math.isnan(low) else f"{low:{form}} to {high:{form}}"
     return f"{value:{form}} ({interval})"
 
 
 def score_name(row: Row) -> str:
-    return _METRICS[row["metric"]] + ("" if row["level"] == "segment" else f" per {row['level']}")
+    name = SCORES[row["metric"]]
+    return (name if name.isupper() else name.lower()) + ("" if row["level"] == "segment" else f" per {row['level']}")
 
 
-def subject(row: Row, axes: Iterable[str]) -> str:
-    """Name the row's model and dataset, with its values of `axes`."""
-    trained = row["measure"] == "train" and row["weights"] == "random"
-    weights = " trained from scratch" if trained else _WEIGHTS.get(row["weights"], "")
-    dataset = f"the simulated dataset {row['dataset']}" if row["simulated"] else row["dataset"]
-    details = ", ".join(f"{axis} {row[axis] or 'all'}" for axis in axes if row[axis] is not None)
-    return f"{row['model']}{weights} on {dataset}" + (f" ({details})" if details else "")
+def model_name(row: Row) -> str:
+    """Name the row's model so that it cannot be taken for a published one."""
+    random = " trained from scratch" if row["measure"] == "train" else " with random weights"
+    return str(row["model"]) + {"random": random, "file": " (local weights)"}.get(row["weights"], "")
 
 
 def caveats(row: Row) -> list[str]:
     """Return what a reader must know before believing the row."""
-    architecture = row["architecture"]
+    architecture, seen = row["architecture"], row["seen_in_pretraining"]
     applies = {
         "The data is simulated, so this says nothing about real EEG.": row["simulated"],
         f"The weights are random, so this says nothing about the pretrained {architecture}.": (
             row["weights"] == "random" and row["measure"] != "train"
         ),
         f"The weights are a local file, which need not be the published {architecture}.": row["weights"] == "file",
-        f"{architecture} saw this dataset in pre-training, so its score may be too high.": row["seen_in_pretraining"],
-        "The labels were shuffled: this is a control.": row["control"] == "shuffled_labels",
+        f"The published {architecture} saw {row['dataset']} in pre-training, which can raise its score.": seen,
     }
     return [sentence for sentence, true in applies.items() if true]
 

@@ -72,7 +72,7 @@ _FIGURES = (
         "Transfer between montages",
         "Mean score when fitted under one montage and tested under another. Held-out evaluation scores the test part; "
         "matched evaluation scores the training segments, so that only the montage differs. Grey tiles are "
-        "skipped (–), pending (…) or failed (×); their tooltips say why.",
+        "skipped (–), pending (…) or failed (×); their tooltips say why. A pooling that a model lacks has no panel.",
         heatmaps.montage_transfer,
         (*_SERIES, "train_montage", "test_montage", "train_channels", "test_channels"),
         (*_SCORE, "status", "n_skipped", "reason"),
@@ -91,7 +91,7 @@ _FIGURES = (
     Figure(
         "montage_loss",
         "Score lost against the full cap",
-        f"Paired differences with their intervals; the dashed line is the margin that counts as no loss. {_MODES}",
+        f"Paired differences with their intervals; the dashed line is the margin, the loss that is accepted. {_MODES}",
         bars.montage_loss,
         (*_SERIES, "mode", *_MONTAGE),
         ("loss", *_INTERVAL, "score", "full_score", "margin", "within_margin"),

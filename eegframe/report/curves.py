@@ -4,6 +4,7 @@ from collections import Counter
 
 import altair as alt
 
+from eegframe.advice.phrases import SCORES
 from eegframe.report.results import Row
 from eegframe.report.style import (
     INK,
@@ -17,7 +18,6 @@ from eegframe.report.style import (
     measured,
     reference_line,
 )
-from eegframe.report.wording import SCORES
 
 _SIZE = {"width": 300, "height": 210}
 _SMALL = {"width": 220, "height": 170}

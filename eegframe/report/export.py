@@ -6,12 +6,12 @@ from typing import Any
 
 import vl_convert
 
+from eegframe.advice.phrases import spell
 from eegframe.errors import InputError, suggest
 from eegframe.identity import digest
 from eegframe.report.figures import vega_lite
 from eegframe.report.results import StudyResults
 from eegframe.report.views import Figure, View, varying
-from eegframe.report.wording import spell
 
 _PNG_PPI = 300
 _MAX_NAME = 120

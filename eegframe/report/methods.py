@@ -1,8 +1,10 @@
 """A methods text and its references, from the spec and the plan that were run."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from eegframe.errors import counted
 from eegframe.report.results import Row, StudyResults
 
 _MONTAGE_PAPER = (
@@ -29,10 +31,10 @@ _REFERENCES = {
     "none": "was not re-referenced",
 }
 _WEIGHTS = {
-    "pretrained": "its authors' pre-trained weights",
-    "file": "weights from a local file",
-    "random": "random weights",
-    "none": "no pre-trained weights",
+    "pretrained": " with its authors' pre-trained weights",
+    "file": " with weights from a local file",
+    "random": " with randomly initialised weights",
+    "none": "",
 }
 _REMEDIES = {"omit": "omitted", "zero": "set to zero", "interpolate": "interpolated by spherical splines"}
 _MONTAGE_KINDS = {
@@ -42,16 +44,26 @@ _MONTAGE_KINDS = {
     "random": "drawn at random",
     "drop_regions": "the full cap without a region",
 }
+_PREPARED = """
+    SELECT model, dataset, (settings -> 'preprocessing')::TEXT AS used, count(DISTINCT recording) AS n,
+        sum(n) OVER (PARTITION BY model, dataset)
+    FROM stored.plan('uses') AS use JOIN stored.plan('tasks') USING (study, task_id)
+    WHERE study = ? AND use.stage = 'prepare' GROUP BY model, dataset, used ORDER BY ALL
+"""
+_OF_MODELS = """
+    SELECT model, list(DISTINCT {0} ORDER BY {0}) FROM cells
+    WHERE study = ? AND grid = ? AND status <> 'skipped' GROUP BY model ORDER BY model
+"""
 
 
 def paragraphs(results: StudyResults) -> list[tuple[str, str]]:
     """Return the heading and the text of each paragraph."""
     grids = results.spec["grids"]
     parts = {
-        "Data": [_dataset(row, results.spec["datasets"][row["dataset"]]) for row in results.rows("cohorts")],
-        "Models": [_model(row) for row in results.models],
+        "Data": [_dataset(row, results) for row in results.rows("cohorts")],
+        "Models": list(_models(results)),
         "Montages": _montages(results),
-        **{f"Grid “{name}”": list(_grid(grid)) for name, grid in grids.items()},
+        **{f"Grid “{name}”": [*_grid(name, results), *_completeness(name, results)] for name in grids},
         "Statistics": _statistics(results),
         "Software": _software(results),
     }
@@ -81,53 +93,72 @@ def _series(items: Iterable[Any], word: str = "and") -> str:
     return f"{', '.join(others)} {word} {last}" if others else last
 
 
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+def _quoted(names: Iterable[str], word: str = "and") -> str:
+    return _series((f"“{name}”" for name in names), word)
 
 
-def _dataset(row: Row, section: Row) -> str:
+def _dataset(row: Row, results: StudyResults) -> str:
+    section = results.spec["datasets"][row["dataset"]]
     split = section["split"]
     ratios = ":".join(f"{ratio:g}" for ratio in split["ratios"])
     if split["field"]:
         division = "Participants followed the dataset's official split"
+        division += " (if it names no validation part, one was cut from its training part)"
     elif row["within_participant"]:
         division = f"Each participant had their own model and a {ratios} train, validation, test split by {split['by']}"
     else:
         division = f"Participants were split {ratios} into train, validation and test"
     if strata := [field for stratum in split["stratify"] for field in stratum]:
         division += f", stratified by {_series(strata)}"
-    cleaning = ""
-    if (prefilter := section["prefilter"]) and (steps := _filters(prefilter["band"], prefilter["sfreq"])):
-        cleaning += f" It was first {_series(steps)}."
+    cleaning = " Bad channels, if any, were interpolated by spherical splines." * (
+        section["bad_channels"] == "interpolate"
+    )
+    if prefilter := section["prefilter"]:
+        steps = _filters(prefilter["band"]) + (
+            [f"resampled to {prefilter['sfreq']:g} Hz"] if prefilter["sfreq"] else []
+        )
+        cut = any(note.startswith(f"{row['dataset']}: prefilter:") for note in results.notes)
+        but = ", leaving out any filter at or above a recording's Nyquist frequency" * cut
+        cleaning += f" The signal was first {_series(steps)}{but}." if steps else ""
     if quality := section["quality"]:
         cleaning += (
-            f" It was clipped at {quality['clip']:g} µV, and a segment beyond that for more than "
+            f" The signal was clipped at {quality['clip']:g} µV, and a segment beyond that for more than "
             f"{100 * quality['max_fraction']:g}% of the time was dropped."
         )
+    stride = section["segments"]["stride"]
+    overlap = f" A segment began every {stride:g} s." if stride else ""
     return (
-        f"The {'simulated ' * row['simulated']}dataset “{row['dataset']}” gave {_count(row['n_segments'], 'segment')} "
-        f"of {row['segment_length']:g} s from {_count(row['n_participants'], 'participant')} "
-        f"({_count(row['n_recordings'], 'recording')}, {_count(row['n_channels'], 'channel')}; classes: "
-        f"{', '.join(row['classes'])}). The signal {_REFERENCES[row['reference']]}.{cleaning} {division}."
+        f"The {'simulated ' * row['simulated']}dataset “{row['dataset']}” gave {counted(row['n_segments'], 'segment')} "
+        f"of {row['segment_length']:g} s from {counted(row['n_participants'], 'participant')} "
+        f"({counted(row['n_recordings'], 'recording')}, {counted(row['n_channels'], 'channel')}; classes: "
+        f"{', '.join(row['classes'])}).{overlap}{cleaning} The signal {_REFERENCES[row['reference']]}. {division}."
     )
 
 
-def _filters(band: list[float | None], sfreq: float | None) -> list[str]:
-    steps = {"high-passed at": band[0], "low-passed at": band[1], "resampled to": sfreq}
-    return [f"{step} {hertz:g} Hz" for step, hertz in steps.items() if hertz]
+def _filters(band: list[float | None], notch: Sequence[float] = ()) -> list[str]:
+    steps = {"high-passed at": band[0], "low-passed at": band[1]}
+    passes = [f"{step} {hertz:g} Hz" for step, hertz in steps.items() if hertz]
+    return [*passes, f"notched at {_series(notch)} Hz"] if notch else passes
 
 
-def _model(row: Row) -> str:
-    steps = _filters([row["highpass"], row["lowpass"]], row["sfreq"])
-    if row["notch"]:
-        steps.append("notched at the mains frequency" if row["notch"] == "mains" else f"notched at {row['notch']} Hz")
-    size = f" ({row['size']})" if row["size"] else ""
-    checksum = f" (SHA-256 {row['sha256'][:12]}…)" if row["sha256"] else ""
-    precision = f", computing in {row['precision']}" if row["precision"] not in (None, "float32") else ""
-    return (
-        f"“{row['model']}” is {row['architecture']}{size} with {_WEIGHTS[row['weights']]}{checksum}{precision}; "
-        f"its input was {_series(steps) if steps else 'not filtered or resampled further'}."
-    )
+def _models(results: StudyResults) -> Iterator[str]:
+    """Filters come from the plan's tasks: the spec may ask for one that a recording's rate rules out."""
+    inputs: dict[str, dict[str, list[str]]] = {}
+    for model, dataset, text, n, total in results.snapshot.rows(_PREPARED, [results.study]):
+        used = json.loads(text)
+        steps = _filters([used["highpass"], used["lowpass"]], used["notch"]) or ["not filtered further"]
+        place = f"“{dataset}”" if n == total else f"{counted(n, 'recording')} of “{dataset}”"
+        described = f"{_series(steps)}, with a final rate of {used['sfreq']:g} Hz"
+        inputs.setdefault(model, {}).setdefault(described, []).append(place)
+    for row in results.models:
+        size = f" ({row['size']})" if row["size"] and row["weights"] != "none" else ""
+        checksum = f" (SHA-256 {row['sha256'][:12]}…)" if row["sha256"] else ""
+        precision = f", computing in {row['precision']}" if row["precision"] not in (None, "float32") else ""
+        network = f"the {row['architecture']} architecture{size}{_WEIGHTS[row['weights']]}"
+        yield f"“{row['model']}” is {network}{checksum}{precision}."
+        own = inputs.get(row["model"], {})
+        for described, places in own.items():
+            yield f"Its input{f' from {_series(places)}' * (len(own) > 1)} was {described}."
 
 
 def _montages(results: StudyResults) -> list[str]:
@@ -141,16 +172,34 @@ def _montages(results: StudyResults) -> list[str]:
     ]
 
 
-def _grid(grid: Row) -> Iterator[str]:
-    models, datasets = (_series(f"“{name}”" for name in grid[axis]) for axis in ("model", "dataset"))
+def _of_models(column: str, name: str, results: StudyResults) -> str:
+    """Return the values that the planned cells of a grid have, and for which models if these differ."""
+    models: dict[str, list[str]] = {}
+    for model, values in results.snapshot.rows(_OF_MODELS.format(column), [results.study, name]):
+        models.setdefault(_series(values, "or"), []).append(f"“{model}”")
+    return "; ".join(values + f" for {_series(own)}" * (len(models) > 1) for values, own in models.items())
+
+
+def _completeness(name: str, results: StudyResults) -> Iterator[str]:
+    rows = [row for row in results.rows("progress") if row["grid"] == name]
+    counts = {status: sum(row[status] for row in rows) for status in ("done", "skipped", "failed", "pending")}
+    words = {"skipped": "could not exist", "failed": "failed", "pending": "had not been run when this was written"}
+    if missing := [f"{counts[status]:,} {word}" for status, word in words.items() if counts[status]]:
+        yield f"Of {counted(sum(counts.values()), 'cell')}, {_series(missing)}."
+
+
+def _grid(name: str, results: StudyResults) -> Iterator[str]:
+    grid = results.spec["grids"][name]
+    models, datasets = (_quoted(grid[axis]) for axis in ("model", "dataset"))
     opening = f"For {models} on {datasets},"
-    if grid.get("pooling"):
-        opening += f" with {_series(grid['pooling'], 'or')} pooling,"
+    pooling = "" if grid["measure"] == "train" else f" Pooling was {_of_models('pooling', name, results)}."
+    remedies = f"Channels outside a montage were {_series((_REMEDIES[how] for how in grid['missing']), 'or')}."
     if grid["measure"] == "similarity":
         yield (
-            f"{opening} embeddings under each montage were compared with those under the full cap, on each "
-            f"participant's first {_count(grid['segments_per_label'], 'segment')} of each label."
+            f"{opening} embeddings under {_quoted(grid['montage'])} were compared with those under the full cap, on "
+            f"each participant's first {counted(grid['segments_per_label'], 'segment')} of each label.{pooling}"
         )
+        yield remedies
         return
     weighted = "class-weighted " * (grid["class_weight"] == "balanced")
     if grid["measure"] == "probe":
@@ -160,7 +209,7 @@ def _grid(grid: Row) -> Iterator[str]:
         )
         yield (
             f"{opening} a {weighted}L2 logistic regression was fitted to {'standardised ' * probe['standardize']}"
-            f"frozen embeddings, with {penalty}."
+            f"frozen embeddings, with {penalty}.{pooling}"
         )
     else:
         training, rate = grid["training"], grid["learning_rate"]
@@ -173,10 +222,8 @@ def _grid(grid: Row) -> Iterator[str]:
         )
         if isinstance(rate, dict):
             yield f"The learning rate was chosen from {_series(rate['tune'])} by validation loss."
-        elif rate:
-            yield f"The learning rate was {_series(rate, 'or')}."
         else:
-            yield "The learning rate was the model's own, by default 0.001."
+            yield f"The learning rate was {_of_models('learning_rate', name, results)}."
         if grid["augmentation"] != ["none"]:
             yield f"Augmentation of the training batches was {_series(grid['augmentation'], 'or')}."
     if (grid["n_participants"], grid["n_segments"]) != ([0], [0]):
@@ -186,18 +233,21 @@ def _grid(grid: Row) -> Iterator[str]:
             f"The training sets asked for had {n} participants with {m} segments each ({sampling} sampling, "
             f"{grid['draw']} draws)."
         )
-    if grid["missing"] != ["omit"]:
-        yield f"Channels outside a montage were {_series((_REMEDIES[name] for name in grid['missing']), 'or')}."
+    if {*grid["train_montage"], *(grid["test_montage"] or ())} != {"full"}:
+        tested = _quoted(grid["test_montage"], "or") if grid["test_montage"] else "the same montage"
+        yield f"Models were fitted under {_quoted(grid['train_montage'], 'or')} and tested under {tested}. {remedies}"
+    if "matched" in grid["evaluation"]:
+        yield "Matched evaluation scored the training segments under the test montage."
     if "shuffled_labels" in grid["control"]:
         yield "A control was fitted to shuffled labels."
-    yield f"Each condition had {_count(len(grid['split_seed']), 'split')} and {_count(len(grid['seed']), 'seed')}."
+    yield f"Each condition had {counted(len(grid['split_seed']), 'split')} and {counted(len(grid['seed']), 'seed')}."
 
 
 def _statistics(results: StudyResults) -> list[str]:
     if all(grid["measure"] == "similarity" for grid in results.spec["grids"].values()):
         return []
     return [
-        "Standard errors are over seeds and splits.",
+        "Standard errors are over seeds and splits; seeds that lead to the same fit count once.",
         f"Intervals ({100 * results.spec['advice']['confidence']:g}%) combine a leave-one-participant-out jackknife "
         "over test participants with the spread over seeds: Student's t with Satterthwaite's degrees of freedom for "
         "differences, and Wilson's interval at the same precision for scores.",

@@ -9,17 +9,18 @@ from typing import Any
 import jinja2
 import vl_convert
 
+from eegframe.advice.phrases import spell
 from eegframe.errors import InputError
 from eegframe.report import methods
 from eegframe.report.catalog import FIGURES
 from eegframe.report.export import check_formats, export
 from eegframe.report.figures import drawing
+from eegframe.report.headings import heading
 from eegframe.report.queries import query_text
 from eegframe.report.results import StudyResults
 from eegframe.report.style import CONFIG
 from eegframe.report.tables import TABLES, tabulate
 from eegframe.report.views import Figure, View, varying, views
-from eegframe.report.wording import heading, spell
 from eegframe.store.files import writing_to
 from eegframe.store.store import Store
 
@@ -102,9 +103,10 @@ def _article(results: StudyResults, charts: list[dict[str, Any]], formats: Seque
         "study": results.study,
         "marks": results.marks(results.rows("progress")),
         "findings": results.rows("key_findings"),
+        "confidence": f"{100 * results.spec['advice']['confidence']:g}%",
         "sections": {title: listed for title, listed in sections.items() if listed},
         "methods": methods.paragraphs(results),
-        "notes": [note for (note,) in results.snapshot.rows("SELECT note FROM notes")],
+        "notes": results.notes,
         "references": methods.references(results),
     }
 

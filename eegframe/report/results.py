@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 import polars as pl
 
+from eegframe.advice.phrases import NEUTRAL
 from eegframe.advice.tables import query
 from eegframe.report.queries import query_text
-from eegframe.report.wording import NEUTRAL
 from eegframe.spec.grids import Pooling
 from eegframe.store.snapshot import Snapshot
 
@@ -45,6 +45,11 @@ class StudyResults:
         used = {row["model"] for row in self.rows("progress")}
         rows = self.snapshot.sql("FROM models WHERE study = ?", [self.study]).to_dicts()
         return sorted((row for row in rows if row["model"] in used), key=lambda row: self.rank("model", row["model"]))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the plan adjusted or warned of."""
+        return [note for (note,) in self.snapshot.rows("SELECT note FROM notes WHERE study = ?", [self.study])]
 
     def measure(self, grid: str | None) -> str | None:
         return self.spec["grids"][grid]["measure"] if grid else None
@@ -131,10 +136,20 @@ class StudyResults:
             *named("Random weights, not pre-trained", [row for row in random if row["model"] not in scratch]),
             *named("Random weights at first, trained from scratch", [row for row in random if row["model"] in scratch]),
             *named("Weights from a local file", [row for row in shown if row["weights"] == "file"]),
-            *named("Saw this dataset in pre-training", [row for row in shown if row["seen_in_pretraining"]]),
+            *_seen_in_pretraining(shown),
             *([_LEFT_OUT] if any(row.get("n_skipped") and row["mean"] is not None for row in rows) else []),
             *_partial_run([row for row in on_data if row["grid"] in grids]),
         ]
+
+
+def _seen_in_pretraining(progress: Sequence[Row]) -> list[str]:
+    """A local file need not hold the published weights, so it only may have seen what they saw."""
+    models: dict[str, dict[str, None]] = {}
+    for row in progress:
+        if row["seen_in_pretraining"]:
+            condition = ", if the file holds the published weights" * (row["weights"] == "file")
+            models.setdefault(f"Saw {row['dataset']} in pre-training{condition}", {})[row["model"]] = None
+    return [f"{opening}: {', '.join(names)}." for opening, names in models.items()]
 
 
 def _partial_run(progress: Sequence[Row]) -> list[str]:

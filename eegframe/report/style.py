@@ -11,7 +11,7 @@ from typing import Any
 
 import altair as alt
 
-from eegframe.report.wording import heading
+from eegframe.report.headings import heading
 
 Chart = Any
 ROWS = alt.NamedData(name="rows")

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from eegframe.advice.phrases import describe, spell
+from eegframe.report.headings import heading
 from eegframe.report.results import Row, StudyResults
 from eegframe.report.views import AXES, without_lone_rates
-from eegframe.report.wording import describe, heading, spell
 
 MAX_ROWS = 1000
 _OWN_COLUMN = ("dataset", "grid", "model", "metric")  # the other axes share one
@@ -26,7 +27,7 @@ _TABLES = (
         "score_intervals",
         "Scores with intervals",
         "Intervals allow for the sample of test participants as well as for the seeds, which share one test set. "
-        "The SQL gives the other metrics and levels too.",
+        "Scores are held-out. The SQL gives the other metrics and levels too.",
         ("mean", "interval", "n_test_participants", "n_seeds"),
     ),
     Table(
@@ -38,8 +39,21 @@ _TABLES = (
     Table(
         "fewest_channels",
         "The smallest montage that is good enough",
-        "The fewest channels whose loss is shown to lie within the margin; the full cap if no montage's is.",
-        ("mode", "montage", "n_channels", "score", "full_score", "loss", "interval", "margin", "undecided"),
+        "The fewest channels whose loss is shown to lie within the margin; the full cap if no montage's is. "
+        "“Undecided” is the smallest montage that more data might pass. The choice means nothing unless the full cap "
+        "beats chance.",
+        (
+            "mode",
+            "montage",
+            "n_channels",
+            "score",
+            "full_score",
+            "loss",
+            "interval",
+            "margin",
+            "undecided",
+            "full_above_chance",
+        ),
     ),
     Table(
         "recruitment_advice",

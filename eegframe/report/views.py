@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from eegframe.advice.phrases import SCORES, describe
 from eegframe.report.results import Row, StudyResults
 from eegframe.report.style import Drawing, Layout, model_colours
-from eegframe.report.wording import SCORES, describe
 
 # Rows that differ in one of these never share a mark: a figure shows the axis, or has a view for each value.
 AXES = (

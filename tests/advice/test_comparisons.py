@@ -74,6 +74,18 @@ def test_an_ambiguous_pairing_is_an_error_until_the_user_chooses(rng):
     assert row["difference"] == pytest.approx(0.2, abs=0.01)
 
 
+def test_a_grid_that_trains_differently_is_a_baseline_only_by_name(rng):
+    conditions = [
+        replace(condition(around(0.7, rng), model=model, grid=model), settings={"training": {"max_batches": batches}})
+        for model, batches in (("a", 100), ("b", 10))
+    ]
+    (listed,) = standard_comparisons(conditions, 0.95)
+    assert "differs in training" in listed["problem"] and "difference" not in listed
+    with pytest.raises(InputError, match="differs in training: grid=b"):
+        compare(conditions, "model=a", "model=b")
+    assert len(compare(conditions, "model=a", "model=b,grid=b")) == 1
+
+
 def test_the_same_cells_in_two_grids_are_not_ambiguous(rng):
     b = condition(around(0.6, rng), model="b", grid="two")
     conditions = [condition(around(0.7, rng), model="a"), b, replace(b, columns=b.columns | {"grid": "three"})]

@@ -7,7 +7,7 @@ from eegframe.spec.advice import AdviceSettings
 from tests.support.conditions import around, condition
 
 SIZES = {"full": 64, "c32": 32, "c16": 16, "c8": 8}
-MONTAGES = {("data", name): {"montage": name, "n_channels": size} for name, size in SIZES.items()}
+MONTAGES = {("data", name): {"montage": name, "n_channels": size, "kind": "sample"} for name, size in SIZES.items()}
 
 
 def cell(scores, train, test, **axes):
@@ -53,6 +53,14 @@ def test_each_remedy_is_measured_against_the_one_full_cap():
         cell(around(mean, rng), "full", "c8", missing=how) for how, mean in (("zero", 0.6), ("interpolate", 0.89))
     ]
     assert {row["missing"]: row["montage"] for row in smallest(cells)} == {"zero": "full", "interpolate": "c8"}
+
+
+def test_scores_on_training_segments_and_dropped_regions_choose_no_montage(monkeypatch):
+    rng = np.random.default_rng(0)
+    assert not smallest([cell(around(0.9, rng), name, name, evaluation="matched") for name in ("full", "c8")])
+    monkeypatch.setitem(MONTAGES["data", "c8"], "kind", "drop_regions")
+    (row,) = smallest([cell(around(0.9, rng), name, name) for name in ("full", "c32", "c8")])
+    assert (row["montage"], row["n_candidates"]) == ("c32", 1)
 
 
 def test_a_full_cap_at_chance_is_marked():

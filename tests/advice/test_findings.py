@@ -32,27 +32,33 @@ def test_random_weights_do_not_lead_even_when_they_score_higher():
         (0.7, PROBE | {"model": "reve", "weights": "pretrained", "seen_in_pretraining": True}),
         (0.8, PROBE | {"model": "control", "weights": "random"}),
     )
-    assert "reve on data is AUROC 0.70" in found["score"]["finding"]
-    assert "saw this dataset in pre-training" in found["score"]["caveat"]
-    assert "does worse than that of control" in found["weights"]["finding"]
+    assert "reve reaches AUROC 0.70" in found["score"]["finding"]
+    assert "The published reve saw data in pre-training" in found["score"]["caveat"]
+    assert "do worse than random ones (control)" in found["weights"]["finding"]
 
 
 def test_a_local_file_is_not_called_the_published_model():
     score = findings((0.7, PROBE | {"model": "reve", "weights": "file"}))["score"]
-    assert "reve with weights from a local file" in score["finding"]
+    assert "reve (local weights)" in score["finding"]
     assert "need not be the published reve" in score["caveat"]
 
 
 def test_a_smaller_draw_that_scores_higher_is_not_the_headline():
     found = findings((0.8, {"n_participants": 4}), (0.7, {}))
-    assert "(n_participants all) is AUROC 0.70" in found["score"]["finding"]
+    assert "reaches AUROC 0.70" in found["score"]["finding"]
 
 
 def test_augmentations_are_counted_by_their_effect():
     found = findings(
         (0.7, {}), *((mean, {"augmentation": name}) for mean, name in ((0.8, "a"), (0.6, "b"), (0.7, "c")))
     )
-    assert "help in 1 (a) and to hurt in 1 (b) of 3" in found["augmentation"]["finding"]
+    assert "helps in 1 (a) and hurts in 1 (b) of 3" in found["augmentation"]["finding"]
+
+
+def test_what_is_not_settled_comes_last():
+    found = findings((0.5, {}), (0.6, {"augmentation": "a", "n_participants": 4}), (0.5, {"n_participants": 4}))
+    assert found["augmentation"]["rank"] == 1
+    assert not found["score"]["settled"] and not found["recruitment"]["settled"]
 
 
 def test_an_ambiguous_pairing_is_a_finding():

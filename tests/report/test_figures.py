@@ -62,7 +62,13 @@ def test_frozen_random_weights_and_data_seen_in_pretraining_are_marked(results, 
     monkeypatch.setitem(results._rows, "progress", progress)
     text = subtitle(views(FIGURES["published"], results)[0])
     assert "Random weights, not pre-trained: local." in text
-    assert "Saw this dataset in pre-training: local." in text
+    assert "Saw tiny in pre-training: local." in text
+
+
+def test_a_local_file_only_may_have_seen_the_data(results, monkeypatch):
+    progress = [row | {"seen_in_pretraining": row["model"] == "local"} for row in results.rows("progress")]
+    monkeypatch.setitem(results._rows, "progress", progress)
+    assert "Saw tiny in pre-training, if the file holds the published weights: local." in results.marks(progress)
 
 
 @pytest.mark.parametrize(

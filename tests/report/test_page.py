@@ -34,7 +34,8 @@ def test_the_page_has_every_figure_and_table_with_its_sql(report):
 def test_the_methods_follow_what_was_run(report):
     methods = html.unescape(report.read_text(encoding="utf-8").split(">Methods</h2>")[1].split("</article>")[0])
     assert "128 segments of 1 s from 16 participants" in methods
-    assert "“narrow” is bandpower (base) with no pre-trained weights; its input was high-passed at 4 Hz" in methods
+    assert "“narrow” is the bandpower architecture. Its input was high-passed at 4 Hz and low-passed at 30" in methods
+    assert "low-passed at 75" not in methods  # CBraMod asks for it, but the recordings end at 50 Hz
     assert "The learning rate was chosen from 0.001 and 0.1" in methods
     assert "CBraMod, ICLR" in methods
     assert "LUNA" not in methods

@@ -95,6 +95,29 @@ def test_participants_are_averaged_before_seeds(tmp_path):
     assert rows(results, "mean_scores", "mean", "standard_error", "n_seeds", "status") == [(0.8, 0.1, 2, "partial")]
 
 
+def test_seeds_that_share_a_task_are_one_repeat(tmp_path):
+    twins = [
+        (0.6 + split / 5, {"task_id": f"s{split}", "split_seed": split, "seed": seed})
+        for split in (0, 1)
+        for seed in range(3)
+    ]
+    blocks = [(0.9, axes | {"task_id": "block", "sampling": "contiguous"}) for _, axes in twins]
+    results = store_of(tmp_path, twins + blocks)
+    assert rows(results, "mean_scores", "mean", "standard_error", "n_seeds") == [(0.7, 0.1, 2), (0.9, None, 1)]
+    assert ("difference", 0.1, 2) in rows(results, "sampling_effect", "side", "standard_error", "n_seeds")
+
+
+def test_a_pooling_that_a_model_lacks_gets_no_panel(tmp_path):
+    crossed = {"measure": "probe", "test_montage": "even_4"}
+    cells = [
+        (0.6, {"pooling": "concat", "test_montage": "full"}),
+        ("other features", {"pooling": "concat"}),
+        ("none", {"pooling": "roi"}),
+    ]
+    results = store_of(tmp_path, [(result, crossed | axes) for result, axes in cells])
+    assert rows(results, "montage_transfer", "pooling", "status") == [("concat", "done"), ("concat", "skipped")]
+
+
 def test_a_mean_counts_the_skipped_cells_that_it_leaves_out(tmp_path):
     results = store_of(tmp_path, [(0.6, {"participant": "p"}), ("too few segments", {"participant": "q"})])
     assert rows(results, "within_montage", "mean", "n_skipped") == [(0.6, 1)]

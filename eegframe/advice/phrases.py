@@ -1,4 +1,4 @@
-"""How columns and the values of axes read on a figure."""
+"""How the values of axes read, in a finding and on a figure."""
 
 from typing import Any
 
@@ -11,34 +11,6 @@ SCORES = {
     "wasserstein": "Wasserstein distance",
     "cka": "CKA (plain)",
     "cka_debiased": "CKA (debiased)",
-}
-
-_COLUMNS = {
-    "n_participants": "Participants",
-    "n_segments": "Segments",
-    "n_recordings": "Recordings",
-    "n_train_participants": "Training participants",
-    "n_train_segments": "Training segments",
-    "n_test_participants": "Test participants",
-    "n_channels": "Channels",
-    "n_seeds": "Seeds",
-    "n_slots": "Slots",
-    "n_pairs": "Pairs",
-    "n_cells": "Cells",
-    "n_skipped": "Skipped cells",
-    "series": "Model",
-    "n": "n",
-    "m": "m",
-    "missing": "Missing channels",
-    "similarity_metric": "Similarity",
-    "segment_length": "Segment (s)",
-    "interval": "Interval",
-    "low": "Interval from",
-    "high": "Interval to",
-    "rho": "ρ",
-    "p_value": "p",
-    "p_holm": "p (Holm)",
-    "p_bonferroni": "p (Bonferroni)",
 }
 
 _VALUES: dict[str, dict[Any, str]] = {
@@ -82,10 +54,6 @@ _PHRASES = {
 }
 
 
-def heading(column: str) -> str:
-    return _COLUMNS.get(column, column.replace("_", " ").capitalize())
-
-
 def spell(column: str, value: Any) -> str:
     """Return a column's value as text. Names from the spec stay as they were written."""
     if value is None:
@@ -96,12 +64,12 @@ def spell(column: str, value: Any) -> str:
 
 
 def describe(condition: dict[str, Any]) -> list[str]:
-    """Return a phrase for each axis that a figure holds fixed, but for those that go without saying."""
+    """Return a phrase for each axis of a condition, but for those that go without saying."""
     if "train_montage" in condition and condition["train_montage"] == condition.get("test_montage"):
         same = {"train_montage": "montage", "test_montage": "montage"}
         condition = {same.get(axis, axis): value for axis, value in condition.items()}
     return [
-        _PHRASES.get(axis, heading(axis).lower() + " {}").format(spell(axis, value))
+        _PHRASES.get(axis, axis.replace("_", " ") + " {}").format(spell(axis, value))
         for axis, value in condition.items()
         if value is not None
         and axis not in ("study", "metric", "similarity_metric")
