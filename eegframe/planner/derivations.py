@@ -43,6 +43,7 @@ class Deriver:
         whole = Montage(FULL, FULL, FULL, tuple(range(len(cohort.cap))), None, None)
         self.families: dict[str, list[Montage]] = {FULL: [whole]}
         self.montages = {FULL: whole}
+        self.empty_regions: dict[str, str] = {}  # by montage, and what stands in for them
         self._cap = table.define(cohort.cap.to_json())
         self.derive = cache(self._derive)
         self.weights = cache(self._weights)
@@ -82,5 +83,5 @@ class Deriver:
         """The definition of the weights that average its channels by region."""
         weights, notes = region_weights(self.regions, self.cohort.cap, derivation.picks)
         if notes:
-            self.table.note(f"{self.name}, montage {derivation.montage}: {'; '.join(notes)}")
+            self.empty_regions[derivation.montage] = ", ".join(notes)
         return self.table.define(np.round(weights, 12).tolist())

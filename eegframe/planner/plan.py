@@ -39,6 +39,9 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
     inputs = {(dataset, model): Inputs(study, datasets[dataset], model, models[model]) for dataset, model in pairs}
     for name in sorted(study.grids, key=lambda name: -_segments_per_label(study, name)):
         _expand(study, name, inputs)
+    for name, each in datasets.items():
+        if empty := each.deriver.empty_regions:
+            table.note(f"{name}: " + ". ".join(f"Under {montage}, {text}" for montage, text in empty.items()))
     tables = table.tables() | describe(study, datasets.values(), inputs.values())
     store.write_plan(study.name, study.model_dump(mode="json"), tables)
     return summarise(study.name, store, tables, {name: each.cohort.summary() for name, each in datasets.items()})

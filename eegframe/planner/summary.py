@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
-from textwrap import indent
+from textwrap import fill, indent, shorten
 
 import polars as pl
 import pyarrow as pa
@@ -11,6 +11,8 @@ from rich.filesize import decimal
 from eegframe.store.store import Store
 
 MAX_LINES = 12  # of reasons, and of notes
+MAX_CHARACTERS = 450  # of each
+WIDTH = 118
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +67,9 @@ class Plan:
 
 def _listed(title: str, lines: list[str], view: str) -> list[str]:
     more = [f"and {len(lines) - MAX_LINES} more, in the `{view}` view"] if len(lines) > MAX_LINES else []
-    return [f"{title}:", *(f"  {line}" for line in lines[:MAX_LINES] + more)] if lines else []
+    shown = [shorten(line, MAX_CHARACTERS, placeholder=f" ... (see the `{view}` view)") for line in lines[:MAX_LINES]]
+    wrapped = [fill(line, WIDTH, initial_indent="  ", subsequent_indent="    ") for line in shown + more]
+    return [f"{title}:", *wrapped] if lines else []
 
 
 def summarise(study: str, store: Store, tables: dict[str, pa.Table], datasets: dict[str, str]) -> Plan:
