@@ -89,6 +89,7 @@ def execute(
         retry = frozenset(entry.attempt for entry in ledger.failed.values())
         if not todo.any():
             return Summary(cached=cached)
+        graph.check_version(todo)
         if slurm is None:
             from eegframe.executor.local import run_locally
 

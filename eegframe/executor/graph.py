@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from eegframe.errors import InputError
 from eegframe.executor.batch import Task
+from eegframe.store.receipts import version_of
 from eegframe.store.store import Plan
 
 
@@ -51,6 +53,15 @@ class Graph:
 
     def _column(self, name: str) -> pl.Series:
         return self._read([name])[name].gather(self._table["place"])
+
+    def check_version(self, todo: np.ndarray) -> None:
+        """Refuse tasks that another release planned: their ids stand for its code, not for ours."""
+        for plan in (self.plans[number] for number in np.unique(self.plan[todo])):
+            if plan.version not in (None, version_of("eegframe")):
+                raise InputError(
+                    f"eegframe {plan.version} planned the study {plan.study!r}, and this is {version_of('eegframe')}. "
+                    "Run `eegframe plan` on its spec again; results that still hold are kept."
+                )
 
     def mask(self, task_ids: Iterable[str]) -> np.ndarray:
         """Mark these tasks. Ids that no plan has are ignored."""

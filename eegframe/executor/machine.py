@@ -1,14 +1,12 @@
 """How this machine's cores and GPUs are shared among workers."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import psutil
-
 from eegframe.errors import InputError
+from eegframe.executor.quotas import count_cores, memory_bytes
 
 # One worker per core is faster than one worker with many threads, once there is enough work to pay for their start.
 _SECONDS_WORTH_A_TEAM = 4.0
@@ -34,16 +32,9 @@ class Machine:
         return max(1, self.n_cores // min(self.n_workers, n_batches))
 
 
-def count_cores() -> int:
-    """Return the physical cores, or fewer if the CPU affinity or OMP_NUM_THREADS says so."""
-    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(allowed, psutil.cpu_count(logical=False) or allowed, int(asked) if asked.isdigit() else allowed))
-
-
 def default_workers(cost: float) -> int:
     """Return the number of workers on a CPU, for plans of `cost` seconds in all."""
-    fit_in_memory = max(1, psutil.virtual_memory().total // _BYTES_PER_WORKER)
+    fit_in_memory = max(1, memory_bytes() // _BYTES_PER_WORKER)
     return min(count_cores(), fit_in_memory, _MOST_DEFAULT_WORKERS) if cost > _SECONDS_WORTH_A_TEAM else 1
 
 

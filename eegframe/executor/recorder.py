@@ -7,15 +7,12 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from eegframe.store.batches import names_in
 from eegframe.store.claims import Claimant
-from eegframe.store.files import delete
+from eegframe.store.files import delete, paths_in
 from eegframe.store.parts import commit_batch
-from eegframe.store.receipts import Ending, batch_tables
+from eegframe.store.receipts import Ending, batch_tables, version_of
 from eegframe.store.store import Store
 
 _MOST_BYTES_HELD = 64 << 20
@@ -88,9 +85,9 @@ class Recorder:
             self._n_bytes, self._committed = 0, time.monotonic()
 
     def _drop_states(self, done: set[str]) -> None:
-        for name in names_in(self._store.states):
-            if name.partition(".")[0] in done:
-                delete(self._store.states / name)
+        for path in paths_in(self._store.states):
+            if path.name in done:
+                delete(path)
 
     def close(self, *, release: bool = True) -> None:
         """Commit what has ended, and leave. Unless released, what was running shows as cut off."""
@@ -105,12 +102,4 @@ class Recorder:
 def _versions() -> str:
     packages = ["eegframe", "torch", "numpy", "scipy", "mne", "scikit-learn"]
     packages += [extra for extra in ("braindecode", "moabb") if extra in sys.modules]
-    return json.dumps({"python": platform.python_version(), **{package: _version(package) for package in packages}})
-
-
-@cache
-def _version(package: str) -> str:
-    try:
-        return version(package)
-    except PackageNotFoundError:  # imported from a checkout
-        return "unknown"
+    return json.dumps({"python": platform.python_version(), **{name: version_of(name) for name in packages}})

@@ -9,6 +9,7 @@ import shlex
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -44,10 +45,11 @@ class Job(submitit.helpers.Checkpointable):
         log = submitit.JobEnvironment().paths.stdout.relative_to(self.store.root).as_posix()
         graph = Graph(self.store.plans(self.study))
         wanted = graph.mask(self.task_ids)
+        graph.check_version(wanted)
         ledger = Ledger(self.store)
         run_locally(graph, wanted, ledger, retry=self.retry, device=self.device, workers=self.workers, job_log=log)
         ledger.refresh()
-        if unfinished := set(self.task_ids) - ledger.done.keys():
+        if unfinished := set(graph.named(wanted)) - ledger.done.keys():
             sys.exit(f"{counted(len(unfinished), 'task')} failed or blocked. `eegframe status` says why.")
 
 
@@ -130,5 +132,8 @@ def _parameters(options: SlurmOptions, device: str) -> dict[str, object]:
 
 def wait_for(store: Store, jobs: list[str]) -> None:
     pause = 0.5
-    while not queued_jobs(store).keys().isdisjoint(jobs):
+    while True:
+        with suppress(InputError):  # a busy controller times out now and then, while the jobs go on
+            if queued_jobs(store).keys().isdisjoint(jobs):
+                return
         time.sleep(pause := min(30, 1.1 * pause))

@@ -21,6 +21,7 @@ from eegframe.store.files import delete, is_disk_full, seal
 from eegframe.store.ledger import Ledger
 from eegframe.store.merging import merge_small_batches
 from eegframe.store.receipts import Ending, typed_rows
+from eegframe.store.repair import drop_damaged_states
 from eegframe.store.store import Plan, Store
 
 COMMIT_INTERVAL = 5.0  # seconds
@@ -95,6 +96,8 @@ class Worker:
         return widths
 
     def _run(self, tasks: list[Task], context: Context, threads: int) -> None:
+        if tasks[0].stage == "fit":
+            drop_damaged_states(self._store, {task.task_id for task in tasks})
         try:
             started = time.monotonic()
             for outcome in _outcomes(tasks, context):

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from eegframe.store.files import Seal, is_intact
+from eegframe.store.files import Seal, is_intact, names_in
 from eegframe.store.store import Store
 
 MANIFEST = "manifest.json"
@@ -36,14 +36,6 @@ class Batch:
 
     def part(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
-
-
-def names_in(folder: Path) -> set[str]:
-    """List a folder that may not exist, leaving out what file managers and NFS drop into it."""
-    try:
-        return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
-    except FileNotFoundError:
-        return set()
 
 
 def batch_names(store: Store) -> set[str]:

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegframe.identity import digest
-from eegframe.store.batches import names_in
-from eegframe.store.files import delete, unique_name
+from eegframe.store.files import delete, names_in, paths_in, shelved_in, unique_name
 from eegframe.store.store import Store
 
 # A worker that has not touched its file for this many seconds is dead. On its own host that shows at once.
@@ -67,9 +66,7 @@ def _read_claim(path: Path) -> Claim | None:
 
 
 def all_claims(store: Store) -> Iterator[Claim]:
-    for shelf in names_in(store.claims):
-        paths = (store.claims / shelf / name for name in names_in(store.claims / shelf))
-        yield from filter(None, map(_read_claim, paths))
+    return filter(None, map(_read_claim, shelved_in(store.claims)))
 
 
 class Claimant:
@@ -83,8 +80,8 @@ class Claimant:
         process = {"host": socket.gethostname(), "pid": os.getpid(), "started": _start_time(os.getpid())}
         self._process = json.dumps(process)
         self.beat()
-        for scratch in store.staging.glob("*.scratch"):
-            if not is_alive(store, scratch.stem):
+        for scratch in paths_in(store.staging):
+            if scratch.suffix == ".scratch" and not is_alive(store, scratch.stem):
                 delete(scratch)
 
     def beat(self) -> None:
@@ -100,8 +97,7 @@ class Claimant:
     def held_by_others(self, topic: str) -> set[str]:
         """Return what living workers hold near a topic, and drop the claims of dead ones."""
         held: set[str] = set()
-        shelf = self._shelf(topic)
-        paths = {shelf / name for name in names_in(shelf)} - self._own
+        paths = set(paths_in(self._shelf(topic))) - self._own
         for claim in filter(None, map(_read_claim, paths)):
             if is_alive(self.store, claim.worker):
                 held.update(claim.task_ids)
@@ -114,12 +110,12 @@ class Claimant:
         path = self._shelf(topic) / task_ids[0]
         path.parent.mkdir(exist_ok=True)
         draft = self.store.staging / unique_name()
+        draft.write_text(json.dumps({"worker": self.name, "log": self.log, "task_ids": task_ids}))
         try:
-            draft.write_text(json.dumps({"worker": self.name, "log": self.log, "task_ids": task_ids}))
             path.hardlink_to(draft)  # atomic and exclusive, on NFS too
         except FileExistsError:
             return None
-        except PermissionError:  # exFAT and some network drives have no links, and may then run a task twice
+        except OSError:  # exFAT and some network drives have no links, and may then run a task twice
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

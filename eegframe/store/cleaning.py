@@ -1,19 +1,16 @@
 """`eegframe clean`: the only code that deletes results."""
 
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from eegframe.errors import InputError
-from eegframe.store.batches import Batch, batch_names, names_in, open_batches
+from eegframe.store.batches import Batch, batch_names, open_batches
 from eegframe.store.claims import all_claims, live_workers
-from eegframe.store.files import delete, writing_to
+from eegframe.store.files import delete, is_older, names_in, paths_in, shelved_in, writing_to
 from eegframe.store.ledger import Ledger
 from eegframe.store.merging import bundles, delete_retired, rewrite, verified
 from eegframe.store.parts import read_part
-from eegframe.store.store import Store
-
-_DRAFT_SECONDS = 600  # a younger draft may be a plan that is being written
+from eegframe.store.store import GRACE_SECONDS, Store
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,10 +67,8 @@ class Cleaning:
 
 
 def plan_cleaning(store: Store) -> Cleaning:
-    started = time.time()
     _refuse_beside_workers(store)
-    plans = store.plans()
-    planned = {task_id for plan in plans for task_id in plan.read("tasks", ["task_id"])["task_id"].to_pylist()}
+    planned = {task for plan in store.plans() for task in plan.read("tasks", ["task_id"])["task_id"].to_pylist()}
     batches = open_batches(store)
     if damaged := [path for batch in batches for path in batch.damaged]:
         raise InputError(f"{damaged[0]} is damaged. Run `eegframe execute`, which repairs the store, before cleaning.")
@@ -91,15 +86,15 @@ def plan_cleaning(store: Store) -> Cleaning:
 
     needed_logs = {Path(log).name for log in ledger.rows("receipts", ledger.failed.keys() & planned)["log"].to_pylist()}
     unfinished = planned - ledger.done.keys()
-    drafts = [*_children(store.staging), *set(store.plan_folders.glob("*/")) - {plan.folder for plan in plans}]
     files = [
-        *(path for shelf in _children(store.artifacts) for path in _children(shelf) if not is_kept(path)),
-        *(path for path in store.logs.glob("*.log") if path.name not in needed_logs),
-        *(path for path in _children(store.states) if path.name.partition(".")[0] not in unfinished),
+        *(path for path in shelved_in(store.artifacts) if not is_kept(path)),
+        *(path for path in paths_in(store.logs) if path.suffix == ".log" and path.name not in needed_logs),
+        *(path for path in paths_in(store.states) if path.name not in unfinished),
         *(claim.path for claim in all_claims(store) if unfinished.isdisjoint(claim.task_ids)),
-        *(path for path in drafts if started - path.stat().st_mtime > _DRAFT_SECONDS),
-        *_children(store.workers),
-        *_children(store.damaged),
+        *(path for path in paths_in(store.staging) if is_older(path, GRACE_SECONDS)),  # else a plan may be writing it
+        *store.replaced_plans(),
+        *paths_in(store.workers),
+        *paths_in(store.damaged),
     ]
     retired = [store.batches / name for name in names_in(store.retired)]
     _refuse_beside_workers(store)
@@ -114,10 +109,6 @@ def _refuse_beside_workers(store: Store) -> None:
         raise InputError(
             f"An executor is at work in {store.root}. Clean when it has ended; it merges small batches by itself."
         )
-
-
-def _children(folder: Path) -> list[Path]:
-    return [folder / name for name in names_in(folder)]
 
 
 def _size(path: Path) -> int:

@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 
 from eegframe.store.schema import EMBEDDINGS
 
-ARTIFACT = "embeddings.parquet"
 _ROW_GROUP_BYTES = 8 << 20
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from eegframe.errors import InputError
+
+# Every name that we make in a store's folders starts with a unique name or a digest.
+_OUR_NAME = re.compile(r"([0-9a-f]{16}|[0-9a-f]{24})(\.[\w.]+)?")
 
 
 class Seal(TypedDict):
@@ -27,8 +31,29 @@ def unique_name() -> str:
     return secrets.token_hex(8)
 
 
-def is_unique_name(name: str) -> bool:
-    return re.fullmatch("[0-9a-f]{16}", name) is not None
+def names_in(folder: Path) -> set[str]:
+    """List our files in a folder that may not exist. What a user, a file manager or NFS put there is never touched."""
+    try:
+        return {path.name for path in folder.iterdir() if _OUR_NAME.fullmatch(path.name)}
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+
+
+def paths_in(folder: Path) -> list[Path]:
+    return [folder / name for name in names_in(folder)]
+
+
+def shelved_in(folder: Path) -> list[Path]:
+    """List our files in a folder that spreads them over shelves, named by two hex digits."""
+    return [path for shelf in folder.glob("[0-9a-f][0-9a-f]") for path in paths_in(shelf)]
+
+
+def is_older(path: Path, seconds: float) -> bool:
+    """Tell whether a file is still there, and was last changed at least so long ago."""
+    try:
+        return time.time() - path.stat().st_mtime >= seconds
+    except FileNotFoundError:
+        return False
 
 
 def seal(path: Path, name: str) -> Seal:

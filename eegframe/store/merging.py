@@ -4,22 +4,23 @@ The new batch is committed first and the old are retired after. In between, a ta
 readers keep one, so a merge may be killed at any moment.
 """
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from eegframe.store.batches import Batch, batch_names, names_in, open_batch, open_batches
+from eegframe.identity import digest
+from eegframe.store.batches import Batch, batch_names, open_batch, open_batches
 from eegframe.store.claims import Claimant
-from eegframe.store.files import delete, unique_name
+from eegframe.store.files import delete, is_older, paths_in, unique_name
 from eegframe.store.ledger import Ledger
 from eegframe.store.parts import commit_batch
 from eegframe.store.schema import BATCH_TABLES
-from eegframe.store.store import Store
+from eegframe.store.store import GRACE_SECONDS, Store
 
 MERGED_BYTES = 16 << 20  # bounds the memory and time of one merge
 MOST_SMALL_BATCHES = 48
 LEFT_UNMERGED = 16  # the largest, so that a row is rewritten only a few times
-RETIREMENT_SECONDS = 600.0  # for readers that listed a batch before it was merged
+RETIREMENT_SECONDS = GRACE_SECONDS
+_MERGING = digest("merge")  # claimed as if it were a task
 
 
 def rewrite(store: Store, batches: list[Batch], keep: Callable[[str, str], bool] = lambda *_: True) -> None:
@@ -47,9 +48,9 @@ def bundles(batches: list[Batch]) -> list[list[Batch]]:
 def merge_small_batches(store: Store, claimant: Claimant) -> None:
     """Take one bounded step towards fewer batches, if there are many and no other worker is at it."""
     delete_retired(store, RETIREMENT_SECONDS)
-    if len(batch_names(store)) <= MOST_SMALL_BATCHES or "merge" in claimant.held_by_others("merge"):
+    if len(batch_names(store)) <= MOST_SMALL_BATCHES or _MERGING in claimant.held_by_others(_MERGING):
         return
-    if (claim := claimant.claim("merge", ["merge"])) is None:
+    if (claim := claimant.claim(_MERGING, [_MERGING])) is None:
         return
     try:
         small = [batch for batch in open_batches(store) if not batch.damaged and batch.n_bytes < MERGED_BYTES / 2]
@@ -67,11 +68,10 @@ def verified(store: Store, batches: list[Batch]) -> list[Batch]:
 
 def delete_retired(store: Store, seconds: float) -> None:
     """Delete the batches that were retired at least so long ago."""
-    for name in names_in(store.retired):
-        marker, discarded = store.retired / name, store.staging / unique_name()
-        with suppress(FileNotFoundError):  # another worker was quicker
-            if not seconds or time.time() - marker.stat().st_mtime >= seconds:
-                with suppress(FileNotFoundError):
-                    (store.batches / name).rename(discarded)  # whole or not at all, or it would look damaged
-                delete(discarded)
-                marker.unlink()
+    for marker in paths_in(store.retired):
+        if not seconds or is_older(marker, seconds):
+            discarded = store.staging / unique_name()
+            with suppress(FileNotFoundError):  # another worker was quicker
+                (store.batches / marker.name).rename(discarded)  # whole or not at all, or it would look damaged
+            delete(discarded)
+            delete(marker)

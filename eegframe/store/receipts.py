@@ -3,6 +3,8 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,14 @@ def _array(values: Any, kind: pa.DataType, n_rows: int) -> pa.Array:
     if hasattr(values, "to_arrow"):
         return values.to_arrow().cast(kind)
     return pa.array(values, kind)
+
+
+@cache
+def version_of(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:  # imported from a checkout
+        return "unknown"
 
 
 def batch_tables(endings: list[Ending], attempt: str, device: str, versions: str) -> dict[str, pa.Table]:

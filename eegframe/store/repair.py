@@ -1,6 +1,7 @@
 """Finding damaged results and withdrawing their receipts, so that they are computed again."""
 
 import logging
+import zipfile
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from eegframe.errors import listing
 from eegframe.store.batches import Batch, open_batches
-from eegframe.store.files import is_intact
+from eegframe.store.files import delete, is_intact, paths_in, unique_name
 from eegframe.store.ledger import Ledger
 from eegframe.store.merging import rewrite
 from eegframe.store.parts import read_part
@@ -28,11 +29,31 @@ def repair(store: Store, task_ids: Container[str], *, thorough: bool = False) ->
                 _set_aside(store, batch)
             else:
                 damaged += _withdraw_damaged_artifacts(store, batch, task_ids, thorough)
+    _name(damaged)
+    return Ledger(store)
+
+
+def drop_damaged_states(store: Store, task_ids: Container[str]) -> None:
+    """Let a training start afresh if its saved state is torn. PyTorch writes a zip file, but never checks its sums."""
+    damaged = [path for path in paths_in(store.states) if path.name in task_ids and not _is_whole_zip(path)]
+    for path in damaged:
+        delete(path)
+    _name(damaged)
+
+
+def _is_whole_zip(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, EOFError, ValueError, NotImplementedError, FileNotFoundError):
+        return False
+
+
+def _name(damaged: list[Path]) -> None:
     if damaged:
         logging.getLogger("eegframe").warning(
             "Damaged or missing, and to be computed again: %s.", listing(dict.fromkeys(damaged), limit=5)
         )
-    return Ledger(store)
 
 
 def _set_aside(store: Store, batch: Batch) -> None:
@@ -43,7 +64,7 @@ def _set_aside(store: Store, batch: Batch) -> None:
         saved = {receipt["task_id"] for receipt in receipts if lost.isdisjoint(receipt["tables"])}
         readable = replace(batch, seals={table: seal for table, seal in batch.seals.items() if table not in lost})
         rewrite(store, [readable], lambda task_id, _: task_id in saved)
-    batch.folder.rename(store.damaged / batch.name)
+    batch.folder.rename(store.damaged / f"{batch.name}.{unique_name()}")  # a backup may bring it back
 
 
 def _withdraw_damaged_artifacts(store: Store, batch: Batch, task_ids: Container[str], thorough: bool) -> list[Path]:

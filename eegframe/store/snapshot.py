@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 
 from eegframe.errors import InputError, listing
-from eegframe.store.batches import Batch, names_in, open_batches
+from eegframe.store.batches import Batch, open_batches
 from eegframe.store.claims import all_claims, is_alive
 from eegframe.store.files import is_intact, unique_name
 from eegframe.store.statements import Statement, needed_by, statements
-from eegframe.store.store import Plan, Store
+from eegframe.store.store import Plan, Store, damaged_plan
 
 if TYPE_CHECKING:
     import polars as pl
@@ -134,9 +134,10 @@ class Snapshot:
             )
 
     def _load(self) -> None:
-        parts = {Path(name).stem: [_literal(self.store.empty / name)] for name in names_in(self.store.empty)}
-        if not parts:
-            raise InputError(f"{self.store.empty} is missing. Run `eegframe plan` again; no result is lost.")
+        parts = {path.stem: [_literal(path)] for path in self.store.empty.glob("[!.]*.parquet")}
+        needed = {"receipts", "embeddings"}.union(*(batch.seals for batch in self._batches))
+        if missing := needed - parts.keys():
+            raise damaged_plan(self.store.empty / f"{min(missing)}.parquet")
         for batch in self._batches:
             for table in batch.seals:
                 parts[table].append(_literal(batch.part(table)))

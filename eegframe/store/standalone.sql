@@ -6,7 +6,8 @@
 SET VARIABLE root = regexp_replace(coalesce(getvariable('store'), '.'), '([*?\[])', '[\1]', 'g') || '/';
 
 SET VARIABLE plans = (
-    SELECT list(getvariable('root') || 'plans/' || (content ->> 'folder')) FROM read_text(getvariable('root') || 'plans/*.json')
+    SELECT list(getvariable('root') || 'plans/' || (content ->> 'folder'))
+    FROM read_text(getvariable('root') || 'plans/' || repeat('[0-9a-f]', 24) || '.json')
 );
 
 SET VARIABLE retired = (SELECT list(parse_filename(file)) FROM glob(getvariable('root') || 'retired/*'));

@@ -1,14 +1,16 @@
 """A store's folders, its format version and the current plan of each study."""
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eegframe.errors import InputError, suggest
 from eegframe.identity import digest
-from eegframe.store.files import delete, is_unique_name, staged, unique_name, writing_to
+from eegframe.store.files import delete, is_older, names_in, paths_in, staged, unique_name, writing_to
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,15 +18,17 @@ if TYPE_CHECKING:
     from eegframe.store.snapshot import Snapshot
 
 FORMAT_VERSION = 1
+GRACE_SECONDS = 600.0  # for which a plan or batch that was replaced is kept, as a process may be about to read it
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A study's plan: its resolved spec, and a folder of tables that never changes."""
+    """A study's plan: its resolved spec, a folder of tables that never changes, and the eegframe that wrote it."""
 
     study: str
     folder: Path
     spec: dict[str, Any]
+    version: str | None
 
     def read(self, table: str, columns: list[str] | None = None) -> "pa.Table":
         import pyarrow as pa
@@ -45,8 +49,14 @@ def damaged_plan(path: Path) -> InputError:
 class Store:
     """A folder of plans and results. docs/store.md describes it."""
 
-    def __init__(self, root: str | Path, create: bool = False) -> None:
+    def __init__(self, root: str | Path, create: bool = False, data_folders: Iterable[Path] = ()) -> None:
         self.root = Path(root).expanduser().resolve()
+        for folder in data_folders:
+            if self.root.is_relative_to(folder.resolve()):
+                raise InputError(
+                    f"The store {self.root} would lie in the data folder {folder.resolve()}, and eegframe never "
+                    "writes into one. Name a folder outside it with --store, or set EEGFRAME_STORE."
+                )
         self.artifacts = self.root / "artifacts"
         self.batches = self.root / "batches"
         self.cache = self.root / "cache"
@@ -81,14 +91,13 @@ class Store:
 
     def _create(self, marker: Path) -> None:
         if not marker.is_file():
-            # `clean` deletes what it does not know in these folders, so they must be ours from the start.
-            for folder in self._folders():
-                foreign = folder.is_dir() and not all(is_unique_name(path.name) for path in folder.iterdir())
-                if foreign and not marker.is_file():  # unless another process has made the store meanwhile
-                    raise InputError(
-                        f"{self.root} is not a store, and its folder {folder.name!r} is in the way of making it one. "
-                        "Name a new folder with --store."
-                    )
+            taken = [path for name in ("report.html", "views.sql") if (path := self.root / name).exists()]
+            taken += [folder for folder in self._folders() if len(list(folder.glob("[!.]*"))) > len(names_in(folder))]
+            if taken and not marker.is_file():  # unless another process has made the store meanwhile
+                raise InputError(
+                    f"{self.root} is not a store, and its {taken[0].name!r} is in the way of making it one. "
+                    "Name a new folder with --store."
+                )
             self.staging.mkdir(parents=True, exist_ok=True)
             self.write_text(marker, json.dumps({"format": FORMAT_VERSION}) + "\n")
         self.make_folders()
@@ -111,8 +120,7 @@ class Store:
 
     def plans(self, study: str | None = None) -> list[Plan]:
         """Return the current plan of one study, or of each in the order of their names."""
-        plans = sorted(map(self._read_pointer, self.plan_folders.glob("*.json")), key=lambda plan: plan.study)
-        if not plans:
+        if not (plans := self._current_plans()):
             raise InputError(f"The store {self.root} has no plan yet. Run `eegframe plan SPEC`.")
         chosen = [plan for plan in plans if study in (None, plan.study)]
         if not chosen:
@@ -121,12 +129,22 @@ class Store:
         return chosen
 
     def studies(self) -> list[str]:
-        return sorted(self._read_pointer(pointer).study for pointer in self.plan_folders.glob("*.json"))
+        return [plan.study for plan in self._current_plans()]
+
+    def _current_plans(self) -> list[Plan]:
+        pointers = (path for path in paths_in(self.plan_folders) if path.suffix == ".json")
+        return sorted(map(self._read_pointer, pointers), key=lambda plan: plan.study)
+
+    def replaced_plans(self) -> list[Path]:
+        """Return the folders of plans that have been out of use for some time."""
+        old = {path for path in paths_in(self.plan_folders) if not path.suffix and is_older(path, GRACE_SECONDS)}
+        return list(old - {plan.folder for plan in self._current_plans()})
 
     def _read_pointer(self, pointer: Path) -> Plan:
         try:
             content = json.loads(pointer.read_bytes())
-            return Plan(content["study"], self.plan_folders / content["folder"], content["spec"])
+            folder = self.plan_folders / content["folder"]
+            return Plan(content["study"], folder, content["spec"], content.get("eegframe"))
         except (ValueError, KeyError, TypeError) as error:
             raise damaged_plan(pointer) from error
 
@@ -134,20 +152,21 @@ class Store:
         """Make `tables`, which are those of `schema.PLAN_TABLES`, the study's current plan, all at once."""
         from eegframe.store.claims import live_workers
         from eegframe.store.plans import write_plan_tables, write_support_files
+        from eegframe.store.receipts import version_of
 
         pointer = self.plan_folders / f"{digest(study)}.json"
         folder = self.plan_folders / unique_name()
-        try:
-            previous = self._read_pointer(pointer).folder
-        except (FileNotFoundError, InputError):
-            previous = None
+        content = {"study": study, "folder": folder.name, "eegframe": version_of("eegframe"), "spec": spec}
         with writing_to(self.root):
             write_support_files(self)
             with staged(self.staging, folder) as draft:
                 write_plan_tables(draft, study, tables)
-            self.write_text(pointer, json.dumps({"study": study, "folder": folder.name, "spec": spec}, indent=1))
-        if previous and previous.parent == self.plan_folders and not live_workers(self):
-            delete(previous)
+            with suppress(OSError, InputError):  # there may be no earlier plan, or a damaged one
+                os.utime(self._read_pointer(pointer).folder)  # its grace starts now
+            self.write_text(pointer, json.dumps(content, indent=1))
+        with suppress(InputError):  # while another study's plan is damaged, nobody knows which folder is its
+            for replaced in () if live_workers(self) else self.replaced_plans():
+                delete(replaced)
 
     def done(self) -> set[str]:
         """Return the ids of all finished tasks, whichever study planned them."""

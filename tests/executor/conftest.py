@@ -17,11 +17,24 @@ def planned(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def all_but_probes(planned, tmp_path_factory):
+    store = shutil.copytree(planned, tmp_path_factory.mktemp("all_but_probes") / "store")
+    with single_threaded():
+        assert eegframe.execute(store, where="stage = 'embed' OR grid <> 'probes'", progress=False).ok
+    return store
+
+
+@pytest.fixture(scope="session")
 def undisturbed(planned, tmp_path_factory):
     store = shutil.copytree(planned, tmp_path_factory.mktemp("undisturbed") / "store")
     with single_threaded():
         assert eegframe.execute(store, progress=False).ok
     return store
+
+
+@pytest.fixture
+def unprobed(all_but_probes, tmp_path):
+    return shutil.copytree(all_but_probes, tmp_path / "unprobed")
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import itertools
+import os
 import shutil
 from pathlib import Path
 
@@ -44,6 +45,24 @@ def test_clean_spares_what_was_planned_while_it_waited_for_an_answer(finished):
     eegframe.plan(TINY | {"name": "another"}, finished, progress=False)
     cleaning.apply()
     assert eegframe.execute(finished, progress=False).ran == 0
+
+
+def test_files_that_are_not_ours_are_neither_read_nor_deleted(finished, caplog):
+    scores = eegframe.sql(SCORES, finished)
+    folders = [*finished.glob("*/"), *finished.glob("artifacts/*"), *finished.glob("claims/*")]
+    names = ["shard-1.log", "notes.json", "._copied.json", "01/kept.txt"]
+    foreign = {folder / name for folder in folders for name in names}
+    for path in foreign:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    for path in finished.rglob("*"):
+        os.utime(path, (0, 0))
+    eegframe.plan(TINY, finished, progress=False)
+    assert eegframe.execute(finished, progress=False).ran == 0
+    eegframe.clean(finished).apply()
+    assert foreign <= files(finished)
+    assert eegframe.sql(SCORES, finished).equals(scores)
+    assert not caplog.text
 
 
 class Killed(BaseException):

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import torch
 
 import eegframe
 from eegframe.errors import InputError
@@ -70,6 +71,17 @@ def test_an_input_that_rotted_unnoticed_is_recomputed_once_a_task_has_failed_on_
     assert not eegframe.execute(store, progress=False).ok
     assert eegframe.execute(store, progress=False).ok
     assert_same_results(store, undisturbed)
+
+
+def test_a_training_whose_saved_state_is_damaged_starts_afresh(store, undisturbed, caplog):
+    fits = eegframe.sql("SELECT task_id FROM tasks WHERE stage = 'fit' AND model = 'tcn'", store)["task_id"]
+    for task_id, harm in zip(fits, (truncate, flip_a_bit), strict=True):
+        torch.save({"weights": torch.ones(10_000)}, store / "states" / task_id)
+        harm(store / "states" / task_id)
+    assert eegframe.execute(store, where="model = 'tcn'", progress=False).ok
+    assert all(task_id in caplog.text for task_id in fits)
+    history = "SELECT seed, batch, train_loss, validation_loss FROM training ORDER BY ALL"
+    assert eegframe.sql(history, store).equals(eegframe.sql(history, undisturbed))
 
 
 def test_a_copy_that_lost_its_time_stamps_is_whole(finished):

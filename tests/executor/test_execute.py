@@ -1,15 +1,18 @@
+import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import eegframe
 from eegframe.errors import InputError
-from eegframe.executor import progress, schedule
-from eegframe.executor.machine import survey
-from tests.support.executors import PROBES, assert_same_results, statuses
+from eegframe.executor import progress, quotas, schedule
+from eegframe.executor.machine import default_workers, survey
+from eegframe.store.store import Store
+from tests.support.executors import PROBES, TINY, assert_same_results, statuses
 
 
 def done(store, condition="true"):
@@ -122,12 +125,12 @@ def test_workers_start_from_a_script_without_a_main_guard(store, undisturbed, tm
     script = tmp_path / "script.py"
     # This process holds its first batch until the other worker has done some of the rest.
     script.write_text(
-        "import sys, eegframe\n"
+        "import os, sys, eegframe\n"
         "from eegframe.executor.stages import runners\n"
         "from tests.support.executors import wait_until\n"
         "print('started')\n"
         "def patient(*batch, run_batch=runners.run_batch):\n"
-        "    wait_until(lambda: eegframe.status(sys.argv[1]).count('done'))\n"
+        "    wait_until(lambda: os.listdir(sys.argv[1] + '/batches'))\n"
         "    runners.run_batch = run_batch\n"
         "    return run_batch(*batch)\n"
         "runners.run_batch = patient\n"
@@ -153,3 +156,51 @@ def test_there_is_one_worker_per_visible_gpu(monkeypatch, visible, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     with pytest.raises(InputError, match="no GPU"):
         survey("cuda", workers=None, workers_on_cpu=7)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "variables", "n_workers"),
+    [
+        ("0::/", {"cpu.max": "max 100000", "memory.max": "max"}, {}, 16),
+        ("0::/", {"cpu.max": "250000 100000"}, {}, 3),
+        ("0::/job/step", {"job/memory.max": 7 << 30, "job/step/memory.max": "max"}, {}, 2),
+        ("4:memory:/docker/unseen", {"memory/memory.limit_in_bytes": 1 << 30}, {}, 1),
+        ("1:cpu,cpuacct:/a", {"cpu/a/cpu.cfs_quota_us": 400000, "cpu/a/cpu.cfs_period_us": 100000}, {}, 4),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000}, {}, 16),
+        ("", {}, {"SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_NODE": "16384"}, 4),
+        ("", {}, {"SLURM_CPUS_ON_NODE": "8", "SLURM_MEM_PER_CPU": "1024"}, 2),
+    ],
+)
+def test_the_default_workers_fit_in_a_container_or_job(tmp_path, monkeypatch, groups, files, variables, n_workers):
+    for name, content in (files | {"own": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(str(content))
+    monkeypatch.setattr(quotas, "_GROUPS", tmp_path)
+    monkeypatch.setattr(quotas, "_OWN_GROUPS", tmp_path / "own")
+    large = SimpleNamespace(cpu_count=lambda logical: 64, virtual_memory=lambda: SimpleNamespace(total=1 << 40))
+    monkeypatch.setattr(quotas, "psutil", large)
+    host = SimpleNamespace(environ=variables, sched_getaffinity=lambda _: range(64), cpu_count=lambda: 64)
+    monkeypatch.setattr(quotas, "os", host)
+    assert default_workers(cost=1e6) == n_workers
+
+
+def test_tasks_that_another_release_planned_do_not_run_under_their_old_ids(unprobed):
+    (pointer,) = unprobed.glob("plans/*.json")
+    pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"eegframe": "0.0.1"}))
+    before = Store(unprobed).done()
+    with pytest.raises(InputError, match=r"0\.0\.1 planned.*eegframe plan"):
+        eegframe.execute(unprobed, progress=False)
+    assert Store(unprobed).done() == before
+    eegframe.plan(TINY, unprobed, progress=False)
+    assert eegframe.execute(unprobed, progress=False).cached == len(before)
+
+
+def test_an_executor_that_is_starting_outlives_a_new_plan(unprobed, undisturbed, monkeypatch):
+    def plan_meanwhile(*arguments):
+        eegframe.plan(TINY, unprobed, progress=False)
+        return survey(*arguments)
+
+    os.utime(Store(unprobed).plans()[0].folder, (0, 0))
+    monkeypatch.setattr("eegframe.executor.local.survey", plan_meanwhile)
+    assert eegframe.execute(unprobed, progress=False).ok
+    assert_same_results(unprobed, undisturbed)

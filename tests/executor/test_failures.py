@@ -16,6 +16,7 @@ from eegframe.errors import InputError
 from eegframe.executor.batch import Outcome
 from eegframe.executor.stages import runners, training
 from eegframe.store import claims
+from eegframe.store.store import Store
 from tests.support.executors import assert_same_results, stall_after_saves, stall_in, statuses
 
 
@@ -51,23 +52,23 @@ def give_bad_rows(outcomes, tasks):
 @pytest.mark.parametrize(
     ("fault", "reason"), [(raise_after_one, "planted"), (fall_silent, "no outcome"), (give_bad_rows, "planted")]
 )
-def test_a_failure_blocks_only_its_dependants_and_is_tried_again(store, undisturbed, fault, reason):
+def test_a_failure_blocks_only_its_dependants_and_is_tried_again(unprobed, undisturbed, fault, reason):
     with pytest.MonkeyPatch.context() as patch:
         sabotage(patch, "probe", fault)
-        executed = command("execute", store=store)
+        executed = command("execute", store=unprobed)
     assert executed.exit_code == 1
     assert "4 failed, 4 blocked" in executed.stdout
-    unfinished = {key: count for key, count in statuses(store).items() if key[1] != "done"}
+    unfinished = {key: count for key, count in statuses(unprobed).items() if key[1] != "done"}
     assert unfinished == {("fit", "failed"): 4, ("score", "blocked"): 4}
-    shown = command("status", store=store)
+    shown = command("status", store=unprobed)
     assert shown.exit_code == 1
     assert reason in shown.stdout
-    assert reason in eegframe.status(store).failures[0].log.read_text()
+    assert reason in eegframe.status(unprobed).failures[0].log.read_text()
 
-    summary = eegframe.execute(store, progress=False)
+    summary = eegframe.execute(unprobed, progress=False)
     assert (summary.ran, summary.ok) == (8, True)
-    assert command("status", store=store).exit_code == 0
-    assert_same_results(store, undisturbed)
+    assert command("status", store=unprobed).exit_code == 0
+    assert_same_results(unprobed, undisturbed)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -155,18 +156,18 @@ def no_space(*_, **__):
 
 
 @pytest.mark.parametrize("full_during", ["task", "commit"])
-def test_a_full_disk_is_explained_and_harms_nothing(store, undisturbed, full_during):
-    before = eegframe.execute(store, where="stage = 'embed'", progress=False)
+def test_a_full_disk_is_explained_and_harms_nothing(unprobed, undisturbed, full_during):
+    before = Store(unprobed).done()
     with pytest.MonkeyPatch.context() as patch:
         if full_during == "task":
             sabotage(patch, "probe", no_space)
         else:
             patch.setattr(pq, "write_table", no_space)
         with pytest.raises(InputError, match="is full"):
-            eegframe.execute(store, progress=False)
-    assert eegframe.status(store).ok
-    assert eegframe.execute(store, progress=False).cached >= before.ran
-    assert_same_results(store, undisturbed)
+            eegframe.execute(unprobed, progress=False)
+    assert eegframe.status(unprobed).ok
+    assert eegframe.execute(unprobed, progress=False).cached == len(before)
+    assert_same_results(unprobed, undisturbed)
 
 
 def test_a_recording_changed_since_the_plan_fails_alone_until_planned_again(tmp_path):

@@ -110,7 +110,7 @@ def test_a_study_on_slurm_outlives_a_requeued_and_a_cancelled_job(cluster, store
     (tmp_path / "sitecustomize.py").write_text(HOLD)
     (tmp_path / "hold").touch()
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
-    options = {"sbatch": ["cpus-per-task=1", "--comment=a b"], "max_jobs": 2}
+    options = {"sbatch": ["cpus-per-task=1", '--comment=it\'s "a" $b #c'], "max_jobs": 2}
     with pytest.raises(InputError, match="Invalid partition"):
         eegframe.execute(store, slurm={"sbatch": {"partition": "absent"}})
 
@@ -122,7 +122,7 @@ def test_a_study_on_slurm_outlives_a_requeued_and_a_cancelled_job(cluster, store
     assert printed.split() == ["3", "False"]  # prepare, embed, and fits with their scores
     held = wait_until(lambda: list(tmp_path.glob("held *")), seconds=240)[0]
     job = held.name.split()[1]
-    assert "Comment=a b" in slurm("scontrol", "show", "job", job)
+    assert 'Comment=it\'s "a" $b #c' in slurm("scontrol", "show", "job", job)
     assert "1 job running" in str(eegframe.status(store))
 
     # What Slurm sends when it pre-empts a job, or when its time is nearly up.

@@ -1,4 +1,5 @@
 import errno
+import os
 import re
 import shutil
 from pathlib import Path
@@ -99,6 +100,10 @@ def test_a_snapshot_stays_as_it_was_until_its_files_are_taken_away(store):
     assert snapshot.rows(SCORES) == [("s", "a", 1.0)]
     merging.delete_retired(store, 0)
     assert snapshot.rows(SCORES) == [("s", "a", 1.0), ("s", "b", 2.0)]
+    replaced = store.plans()[0].folder
+    plan(store, "s", {"b": ""})
+    assert len(snapshot.rows(SCORES)) == 2
+    os.utime(replaced, (0, 0))
     plan(store, "s", {"b": ""})
     assert snapshot.rows(SCORES) == [("s", "b", 2.0)]
 
@@ -156,10 +161,32 @@ def test_what_is_not_a_store_of_ours_is_refused(store, tmp_path):
         Store(tmp_path, create=True)
     with pytest.raises(InputError, match="Cannot write"):
         Store(tmp_path / "logs" / "mine.log", create=True)
+    (tmp_path / "logs" / "report.html").touch()
+    with pytest.raises(InputError, match=r"'report\.html' is in the way"):
+        Store(tmp_path / "logs", create=True)
     (store.root / "eegframe.json").write_text('{"format": 2}')
     for create in (False, True):
         with pytest.raises(InputError, match=r"format 2.*Upgrade"):
             Store(store.root, create)
+
+
+def test_no_store_is_made_in_a_data_folder(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (tmp_path / "link").symlink_to(data)
+    for root, folder in ((data, data), (tmp_path / "link" / "results", data), (data / "results", tmp_path / "link")):
+        with pytest.raises(InputError, match="data folder"):
+            Store(root, create=True, data_folders=[folder])
+    assert not list(data.iterdir())
+    assert Store(tmp_path / "data-results", create=True, data_folders=[data]).root.is_dir()
+
+
+def test_a_lost_support_file_is_mended_by_planning_again(store):
+    commit(store, {"a": scored(1.0)})
+    (store.empty / "scores.parquet").unlink()
+    with pytest.raises(InputError, match="eegframe plan"):
+        store.snapshot().rows(SCORES)
+    plan(store, "s", {"a": ""})
+    assert store.snapshot().rows(SCORES) == [("s", "a", 1.0)]
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=4), st.integers(1, 20), st.integers(0, 99))

@@ -1,5 +1,6 @@
 """A tiny study, and executors that can be caught in the middle of it."""
 
+import signal
 import time
 from functools import cache
 
@@ -46,6 +47,7 @@ def stall_in(runner, store, flag):
         return run_batch(name, tasks, context)
 
     runners.run_batch = stalling
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits that it is ignored
     try:
         eegframe.execute(store, workers=1, progress=False)
     except KeyboardInterrupt:

@@ -4,10 +4,13 @@ Run it once for each new format version, and never again after that version is r
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import eegframe
+from eegframe.identity import digest
+from eegframe.store.statements import sql_text
 from eegframe.store.store import FORMAT_VERSION, Store
 
 SPEC = {
@@ -37,6 +40,12 @@ VIEWS = "SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT
 SCORES = "SELECT grid, n_participants, level, metric, value FROM scores ORDER BY ALL"
 
 
+def fingerprint(fetch, view, columns):
+    """Hash every value of these columns. Later versions may add others."""
+    names = ", ".join(f'"{column}"' for column in columns)
+    return digest(sorted(map(repr, fetch(f"SELECT {names} FROM {view}"))))
+
+
 def write(root):
     shutil.rmtree(root, ignore_errors=True)
     eegframe.plan(SPEC, root)
@@ -45,7 +54,10 @@ def write(root):
     shutil.rmtree(root / "cache")
     snapshot = Store(root).snapshot()
     n_rows = {view: snapshot.rows(f"SELECT count(*) FROM {view}")[0][0] for (view,) in snapshot.rows(VIEWS)}
-    root.with_suffix(".json").write_text(json.dumps({"n_rows": n_rows, "scores": snapshot.rows(SCORES)}) + "\n")
+    columns = {view: snapshot.sql(f"FROM {view}").columns for view in re.findall(r"VIEW (\w+) AS", sql_text("views"))}
+    contents = {view: [names, fingerprint(snapshot.rows, view, names)] for view, names in columns.items()}
+    expected = {"n_rows": n_rows, "scores": snapshot.rows(SCORES), "contents": contents}
+    root.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 
 
 if __name__ == "__main__":

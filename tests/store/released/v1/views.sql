@@ -6,7 +6,8 @@
 SET VARIABLE root = regexp_replace(coalesce(getvariable('store'), '.'), '([*?\[])', '[\1]', 'g') || '/';
 
 SET VARIABLE plans = (
-    SELECT list(getvariable('root') || 'plans/' || (content ->> 'folder')) FROM read_text(getvariable('root') || 'plans/*.json')
+    SELECT list(getvariable('root') || 'plans/' || (content ->> 'folder'))
+    FROM read_text(getvariable('root') || 'plans/' || repeat('[0-9a-f]', 24) || '.json')
 );
 
 SET VARIABLE retired = (SELECT list(parse_filename(file)) FROM glob(getvariable('root') || 'retired/*'));
@@ -215,49 +216,70 @@ WINDOW tuning AS (PARTITION BY study, grid, dataset, model, train_montage, missi
 
 -- One row is one metric of one condition: the mean over participants (if each has a model), then over seeds.
 -- A condition without a result has a row too, with its status and reason. `n_skipped` counts the skipped
--- cells, such as a participant with too few segments, that a mean leaves out.
+-- cells, such as a participant with too few segments, that a mean leaves out. Seeds that change nothing, as for a probe
+-- on all of the training part, share their tasks and count once in `n_seeds` and `standard_error`.
 CREATE OR REPLACE VIEW mean_scores AS
-WITH measured AS MATERIALIZED (SELECT DISTINCT study, grid, dataset, task_id, level, metric, value FROM scores),
-repeats AS (
+-- Conditions are numbered first, so that the many scores are grouped by an integer and not by 18 columns.
+WITH numbered AS MATERIALIZED (
     SELECT
         study, grid, measure, dataset, model, pooling, train_montage, test_montage, missing, evaluation,
-        n_participants, n_segments, sampling, control, augmentation, swept_rate AS learning_rate, level, metric,
-        train_channels, test_channels, split_seed, seed,
-        avg(value) AS value,
-        avg(n_train_participants) AS n_train_participants,
-        avg(n_train_segments) AS n_train_segments,
+        n_participants, n_segments, sampling, control, augmentation, swept_rate AS learning_rate,
+        train_channels, test_channels,
+        row_number() OVER () AS condition,
+        list({
+            task_id: task_id, split_seed: split_seed, seed: seed, done: status = 'done',
+            participants: n_train_participants, segments: n_train_segments
+        }) AS members,
         bool_or(status IN ('pending', 'running')) AS waiting,
         bool_or(status IN ('failed', 'blocked')) AS failed,
         bool_and(status = 'skipped') AS skipped,
         count(*) FILTER (status = 'skipped') AS n_skipped,
         min(reason) AS reason
     FROM stored.rated_cells
-    JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM measured) USING (study, grid, dataset)
-    LEFT JOIN measured USING (study, grid, dataset, task_id, level, metric)
-    GROUP BY ALL
+    GROUP BY study, grid, measure, dataset, model, pooling, train_montage, test_montage, missing, evaluation,
+        n_participants, n_segments, sampling, control, augmentation, swept_rate, train_channels, test_channels
+),
+members AS MATERIALIZED (SELECT condition, unnest(members, recursive := true) FROM numbered),
+distinct_repeats AS (
+    SELECT condition, count(DISTINCT tasks) AS n_distinct
+    FROM (SELECT condition, sum(hash(task_id)) AS tasks FROM members WHERE done GROUP BY condition, split_seed, seed)
+    GROUP BY condition
+),
+repeats AS (
+    SELECT condition, level, metric, avg(value) AS value, avg(participants) AS participants, avg(segments) AS segments
+    FROM members JOIN stored.result('scores') USING (task_id)
+    GROUP BY condition, split_seed, seed, level, metric
+),
+measured AS MATERIALIZED (
+    SELECT
+        condition, level, metric,
+        avg(participants) FILTER (value IS NOT NULL) AS n_train_participants,
+        avg(segments) FILTER (value IS NOT NULL) AS n_train_segments,
+        avg(value) AS mean,
+        least(count(value), min(n_distinct)) AS n_seeds,
+        stddev_pop(value) / sqrt(if(n_seeds > 1, n_seeds - 1, NULL)) AS standard_error
+    FROM repeats JOIN distinct_repeats USING (condition)
+    GROUP BY condition, level, metric
 )
 SELECT
     study, grid, measure, dataset, model, pooling, train_montage, test_montage, missing, evaluation,
     n_participants, n_segments, sampling, control, augmentation, learning_rate, level, metric,
     train_channels, test_channels,
     CASE metric WHEN 'auroc' THEN 0.5 WHEN 'balanced_accuracy' THEN 1 / n_classes END AS chance,
-    avg(n_train_participants) FILTER (value IS NOT NULL) AS n_train_participants,
-    avg(n_train_segments) FILTER (value IS NOT NULL) AS n_train_segments,
-    avg(value) AS mean,
-    stddev_samp(value) / sqrt(count(value)) AS standard_error,
-    count(value) AS n_seeds,
-    sum(n_skipped)::BIGINT AS n_skipped,
+    n_train_participants, n_train_segments, mean, standard_error, coalesce(n_seeds, 0) AS n_seeds, n_skipped,
     CASE
-        WHEN count(value) > 0 THEN if(bool_or(waiting OR failed), 'partial', 'done')
-        WHEN bool_or(failed) THEN 'failed'
-        WHEN bool_or(waiting) THEN 'pending'
-        WHEN bool_and(skipped) THEN 'skipped'
+        WHEN n_seeds > 0 THEN if(waiting OR failed, 'partial', 'done')
+        WHEN failed THEN 'failed'
+        WHEN waiting THEN 'pending'
+        WHEN skipped THEN 'skipped'
         ELSE 'undefined'
     END AS status,
-    min(reason) AS reason
-FROM repeats
-JOIN (SELECT study, dataset, len(classes) AS n_classes FROM datasets) USING (study, dataset)
-GROUP BY ALL;
+    reason
+FROM numbered
+JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM numbered JOIN measured USING (condition))
+    USING (study, grid, dataset)
+LEFT JOIN measured USING (condition, level, metric)
+JOIN (SELECT study, dataset, len(classes) AS n_classes FROM datasets) USING (study, dataset);
 
 -- One row is one metric of one similarity cell: the mean over participants in each slot, then over the slots.
 CREATE OR REPLACE VIEW mean_similarities AS
@@ -293,7 +315,7 @@ SELECT study, dataset, family, 'full' FROM reduced;
 
 -- One row is one metric of a pair of cells that are equal in every axis but the contrasted one and the learning
 -- rate. The contrast is 'augmentation', 'sampling', 'pretraining' or 'preprocessing'. A cell's baseline is sought
--- in its own grid, and else in the study's other grids. Finding two is an error.
+-- in its own grid, and else in the study's other grids that fit the same way to the same draw. Finding two is an error.
 CREATE OR REPLACE MACRO paired_scores(contrast) AS TABLE
 WITH model_pairs AS (
     SELECT this.study, this.model, other.model AS baseline_model
@@ -317,17 +339,18 @@ WITH model_pairs AS (
         ELSE error('The contrast must be augmentation, sampling, pretraining or preprocessing.')
     END
 ),
+recipes AS (SELECT study, task_id AS fit_id, settings ->> 'recipe' AS recipe FROM stored.plan('tasks') WHERE stage = 'fit'),
 planned AS MATERIALIZED (
     SELECT
         *,
         json_array(
             study, measure, dataset, pooling, train_montage, test_montage, missing, evaluation, n_participants,
-            n_segments, control, split_seed, seed, participant,
-            if(contrast = 'sampling', NULL, sampling), if(contrast = 'augmentation', NULL, augmentation)
+            n_segments, control, split_seed, seed, participant, recipe,
+            if(contrast = 'sampling', NULL, [sampling, train_selection]), if(contrast = 'augmentation', NULL, augmentation)
         )::TEXT AS shared_axes,
         CASE contrast WHEN 'augmentation' THEN augmentation = 'none' WHEN 'sampling' THEN sampling = 'uniform' END
             AS is_baseline
-    FROM stored.rated_cells
+    FROM stored.rated_cells LEFT JOIN recipes USING (study, fit_id)
     WHERE status <> 'skipped' AND (contrast <> 'augmentation' OR measure = 'train')
 ),
 contrasted AS MATERIALIZED (FROM planned JOIN model_pairs USING (study, model) WHERE is_baseline IS NOT true),
@@ -368,7 +391,8 @@ SELECT
     avg(own.value) AS score,
     avg(baseline.value) AS baseline_score,
     avg(own.value - baseline.value) AS difference,
-    min(baseline_grid) AS baseline_grid
+    min(baseline_grid) AS baseline_grid,
+    bit_xor(hash(own.task_id, own.baseline_task)) AS pair_id
 FROM own
 JOIN measured AS baseline
     ON baseline.task_id = own.baseline_task AND baseline.level = own.level AND baseline.metric = own.metric
@@ -386,10 +410,10 @@ WITH sides AS (
 ),
 means AS MATERIALIZED (
     SELECT
-        * EXCLUDE (split_seed, seed, baseline_grid, value),
+        * EXCLUDE (split_seed, seed, baseline_grid, pair_id, value),
         avg(value) AS mean,
-        stddev_samp(value) / sqrt(count(value)) AS standard_error,
-        count(value) AS n_seeds,
+        stddev_pop(value) / sqrt(nullif(count(DISTINCT pair_id) - 1, 0)) AS standard_error,
+        count(DISTINCT pair_id) AS n_seeds,
         string_agg(DISTINCT baseline_grid, ', ' ORDER BY baseline_grid) AS baseline_grid
     FROM sides
     GROUP BY ALL
