@@ -79,7 +79,7 @@ class Study:
                         Repeat(f"{i} {split} {seed}", split, seed, *self._test(own, labels[people], people))
                     )
         columns = {"measure": "train", "n_participants": 0, "n_segments": 0, "control": "none", "partial": False}
-        columns["within_participant"] = self.within_participant
+        columns |= {"within_participant": self.within_participant, "metric": "auroc", "level": self.level}
         return [Condition(columns.copy(), own, SCORES.index((self.level, "auroc")), np.full(9, 0.5)) for own in repeats]
 
     def _test(self, evidence: np.ndarray, labels: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -130,7 +130,7 @@ class Findings:
         chosen = _real(self.table("smallest_montage"))
         usable = [row for row in chosen if row["full_above_chance"]]
         at_chance = (row for row in chosen if not _where(usable, dataset=row["dataset"]))
-        leading = [row for mode in _MODES for row in _leading(_where(usable, mode=mode), "full_score")]
+        leading = [row for mode in _MODES for row in _leading(_where(usable, mode=mode), "full_score", "n_candidates")]
         for row in (*leading, *_leading(at_chance, "full_score")):
             full = f"{score_name(row)} of {row['full_score']:.3f}"
             margin = f"shown to stay within {row['margin']:g} of the full cap's {full}"
@@ -139,12 +139,12 @@ class Findings:
                 text = f"No montage can be advised: the full cap's {full} is not shown to beat chance."
             elif smaller:
                 text = (
-                    f"{row['n_channels']} of {row['full_channels']} channels are enough {how}. {row['montage']} is the "
-                    f"smallest montage {margin}; it {_change(row)}."
+                    f"{how.capitalize()}, {row['n_channels']} of {row['full_channels']} channels are enough. "
+                    f"{row['montage']} is the smallest montage {margin}; it {_change(row)}."
                 )
             else:
-                text = f"Keep all {row['full_channels']} channels{' for now' * bool(row['undecided'])}. {how.capitalize()}, no "
-                text += f"smaller montage is {margin}."
+                keep = f"Keep all {row['full_channels']} channels" + " for now" * bool(row["undecided"])
+                text = f"{keep}. {how.capitalize()}, no smaller montage is {margin}."
             if row["undecided"] and row["full_above_chance"]:
                 text += f" With more data, {row['undecided']} might pass."
             columns = "montage, n_channels, full_score, score, loss, low, high, loss_bound, within_margin"
@@ -234,10 +234,10 @@ class Findings:
 
 
 def leading_scalings(recruitment: Sequence[Row]) -> list[Row]:
-    """Return each dataset's row to report: one that gives an answer, if any does."""
+    """Return each dataset's row to report: one that gives an answer, if any does, under the largest montage."""
     answered = {row["dataset"] for row in _real(recruitment) if row["verdict"] not in UNDECIDED and _trained(row)}
     rows = (row for row in recruitment if row["verdict"] not in UNDECIDED or row["dataset"] not in answered)
-    return _leading(rows, "best_score")
+    return _leading(rows, "test_channels", "train_channels", "best_score")
 
 
 def _mean(row: Row) -> str:
@@ -276,6 +276,7 @@ def _by_dataset(rows: Sequence[Row]) -> list[list[Row]]:
     return [_where(rows, dataset=dataset) for dataset in sorted({row["dataset"] for row in rows})]
 
 
-def _leading(rows: Iterable[Row], score: str) -> list[Row]:
-    scored = [row for row in _real(rows) if not np.isnan(row[score])]
-    return [max(own, key=lambda row: (_trained(row), row[score])) for own in _by_dataset(scored)]
+def _leading(rows: Iterable[Row], *order: str) -> list[Row]:
+    """Return each dataset's row that is highest in the columns of `order`."""
+    scored = [row for row in _real(rows) if not np.isnan(itemgetter(*order)(row)).any()]
+    return [max(own, key=lambda row: (_trained(row), itemgetter(*order)(row))) for own in _by_dataset(scored)]

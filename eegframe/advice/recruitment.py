@@ -20,7 +20,7 @@ UNDECIDED = ("too_small", "too_flat")
 _VERDICTS = {
     "participants": "Recruit more participants",
     "segments": "Record more segments of each participant",
-    "either": "Add participants or segments, whichever is cheaper: both help, and neither is shown to help more",
+    "either": "Add participants or segments, whichever is cheaper: both help, and people are not shown to help more",
     "too_flat": "The grid is too flat to tell whether more participants or more segments help",
     "too_small": "The grid is too small to tell whether more participants or more segments help",
 }
@@ -99,7 +99,7 @@ class Scaling:
             row["backtest_error"] = np.mean([abs(cell["error"]) for cell in self.back_test])
 
         lack = self._lack(low)
-        verdict = "too_small" if lack else _verdict(gains.mean, low, high)
+        verdict = "too_small" if lack else _verdict(gains.mean, low)
         sentences = [f"{_VERDICTS[verdict]}: {lack}." if lack else f"{_VERDICTS[verdict]}."]
         if verdict == "either" and (self.settings.cost_per_participant or self.settings.cost_per_segment):
             # A new participant brings segments to pay for too, so is never the cheaper; at a tie they add diversity.
@@ -194,10 +194,11 @@ class Scaling:
         )
 
 
-def _verdict(gains: np.ndarray, low: np.ndarray, high: np.ndarray) -> str:
+def _verdict(gains: np.ndarray, low: np.ndarray) -> str:
     participants_help, segments_help, diversity_helps = low > 0
     if participants_help and segments_help:
-        return "participants" if diversity_helps else "segments" if high[2] < 0 else "either"
+        # As in the curve, the same segments from fewer people are never better: that would be a lucky training pool.
+        return "participants" if diversity_helps else "either"
     # A small sure gain does not beat a larger one that is merely uncertain.
     if participants_help and gains[0] > gains[1]:
         return "participants"

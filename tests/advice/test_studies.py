@@ -19,6 +19,7 @@ from eegframe.store.store import Store
 from tests.support.studies import finish, simulated_spec
 
 AWKWARD = 'it\'s "small"'
+ALIKE = ("alike", "second", "third")
 
 
 def cohort(n_participants=48, n_trials=32, split=None, **simulate):
@@ -34,7 +35,10 @@ def probe(dataset, **axes):
 def planted(tmp_path_factory):
     spec = {
         "name": "planted",
-        "datasets": {"shifted": cohort(effect=1, shift=0.35), "alike": cohort(effect=0.3, shift=0, site="O2", seed=1)},
+        "datasets": {
+            "shifted": cohort(effect=1, shift=0.35),
+            **{name: cohort(effect=0.3, shift=0, site="O2", seed=seed) for seed, name in enumerate(ALIKE)},
+        },
         "models": {"bandpower": {}},
         "montages": {
             "without": {"drop_regions": "each"},
@@ -43,7 +47,7 @@ def planted(tmp_path_factory):
         },
         "grids": {
             "scaling": probe(
-                ["shifted", "alike"], n_participants=[3, 6, 12, "all"], n_segments=[8, 16, "all"], seed="0..4"
+                ["shifted", *ALIKE], n_participants=[3, 6, 12, "all"], n_segments=[8, 16, "all"], seed="0..4"
             ),
             "regions": probe("alike", train_montage=["full", "without", "back", "front"], split_seed="0..4"),
             "control": probe("alike", control="shuffled_labels", seed="0..4"),
@@ -79,20 +83,30 @@ def by_dataset(table):
 
 def test_a_large_shift_asks_for_participants_and_none_for_the_cheaper(planted):
     def verdicts(**costs):
-        advice = eegframe.open(planted.snapshot.store.root).advise(**costs)
-        return dict(advice.table("recruitment").select("dataset", "verdict").rows())
+        return dict(eegframe.open(root).advise(**costs).table("recruitment").select("dataset", "verdict").rows())
 
-    assert verdicts() == {"shifted": "participants", "alike": "either"}
-    assert dict(planted.table("recruitment").select("dataset", "verdict").rows())["alike"] == "segments"
-    assert verdicts(cost_per_segment=1)["alike"] == "participants"
-    designs = by_dataset(planted.table("recommendations"))
-    assert designs["shifted"]["n"] > designs["alike"]["n"]
-    assert designs["shifted"]["m"] < 40 < designs["alike"]["m"]
+    root = planted.snapshot.store.root
+    plain, dear_people, dear_segments = verdicts(), verdicts(cost_per_participant=40), verdicts(cost_per_segment=1)
+    assert plain["shifted"] == dear_people["shifted"] == "participants"
+    # A cohort may show a difference that is not there, so the cohorts without a shift vote.
+    tied = [name for name in ALIKE if plain[name] == "either"]
+    assert len(tied) > len(ALIKE) / 2
+    assert {(dear_people[name], dear_segments[name]) for name in tied} == {("segments", "participants")}
+    designs = planted.table("recommendations")
+    shifted, alike = designs.filter(dataset="shifted"), designs.filter(pl.col("dataset") != "shifted")
+    assert shifted["n"].item() > alike["n"].median()
+    assert shifted["m"].item() < 40 < alike["m"].median()
+
+
+def test_seeds_that_share_their_task_count_once(planted):
+    where = "WHERE grid = 'scaling' AND n_participants = 0 AND n_segments = 0 AND metric = 'auroc'"
+    assert planted.snapshot.rows(f"SELECT DISTINCT n_seeds, standard_error FROM mean_scores {where}") == [(1, None)]
+    assert tables.query(planted.snapshot, f"SELECT DISTINCT n_seeds FROM intervals {where}").rows() == [(1,)]
 
 
 def test_all_stands_for_the_real_counts(planted):
     cells = planted.table("recruitment_fit").filter(n_participants=0, n_segments=0)
-    assert cells.select("n", "m").rows() == [(24, 32)] * 2
+    assert cells.select("n", "m").rows() == [(24, 32)] * 4
 
 
 def test_the_planted_region_costs_most_and_a_montage_over_it_is_enough(planted):
@@ -109,7 +123,7 @@ def test_real_labels_beat_shuffled_ones(planted):
 
 def test_the_printed_advice_holds_the_design_the_back_test_and_the_caveat(planted):
     text = " ".join(str(planted).split())
-    for words in ("recruit more participants", "For a budget of 1,000", "Back-test", "right_occipital"):
+    for words in ("Recruit more participants", "For a budget of 1,000", "Back-test", "right_occipital"):
         assert words in text
     assert text.count("The data is simulated") == 1
 
@@ -172,7 +186,7 @@ def test_a_partial_run_on_random_weights_says_both(tmp_path):
 
     eegframe.execute(tmp_path, workers=1, progress=False, where="split_seed = 0")
     partial, score = results.sql("findings").to_dicts()
-    assert "1 of 2 cells" in partial["finding"]
+    assert "1 of 2 cells are done" in partial["finding"]
     assert "cbramod with random weights" in score["finding"]
     assert "nothing about the pretrained cbramod" in score["caveat"] and "partial" in score["caveat"]
     assert results.sql("intervals")["partial"].all()
@@ -215,13 +229,19 @@ def test_tuned_rates_leave_one_condition_and_pair_with_a_declared_rate(tmp_path)
     grids = {
         "tuned": train | {"learning_rate": {"tune": [1e-3, 1e-2]}},
         "declared": train | {"learning_rate": 3e-3, "augmentation": "amplitude_scaling"},
+        "unweighted": train | {"augmentation": "frequency_shift", "class_weight": "none"},
     }
     results = finish(simulated_spec(grids, models={"tcn": {}}, n_trials=4), tmp_path)
     assert results.sql("SELECT DISTINCT grid, n_seeds FROM intervals ORDER BY grid").rows() == [
         ("declared", 2),
         ("tuned", 2),
+        ("unweighted", 2),
     ]
-    assert results.sql("SELECT contrast, n_seeds, problem FROM comparisons").rows() == [("augmentation", 2, None)]
+    assert results.sql("SELECT grid, n_seeds, problem FROM comparisons ORDER BY grid").rows() == [
+        ("declared", 2, None),
+        ("unweighted", None, "the baseline's grid differs in class_weight: grid=tuned"),
+    ]
+    assert results.sql("augmentation_effect").select("grid", "n_pairs").unique().rows() == [("declared", 2)]
 
 
 def test_real_rest_and_arithmetic_differ_and_shuffled_labels_do_not(real_data, tmp_path):
