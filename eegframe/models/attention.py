@@ -1,7 +1,6 @@
 """Scaled dot-product attention, with a kernel for short sequences on one core.
 
-PyTorch's fused kernel takes a softmax row by row, which is slow when a row has a few values. Here the keys are the first
-axis of the scores, so one softmax runs along all rows at once. NumPy's BLAS is the faster on such small matrices.
+There NumPy's BLAS is faster than PyTorch's fused kernel, which also takes its softmax one short row at a time.
 """
 
 from typing import Any
@@ -12,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 SHORT = 96  # beyond this, the fused kernel is the faster
+VECTOR = 16  # values that the processor takes at once
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
@@ -24,33 +24,38 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
 
 
 class ShortAttention(torch.autograd.Function):
+    """Scores are (B, heads, queries, keys). Too few keys to fill a vector lie along axis 1 instead."""
+
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        ctx.scale = keys.shape[-1] ** -0.5
-        weights = _scores(keys, queries).mul_(ctx.scale).softmax(0)
+        ctx.scale, ctx.axis = keys.shape[3] ** -0.5, 1 if keys.shape[1] < VECTOR else 3
+        weights = _scores(queries, keys, ctx.axis).mul_(ctx.scale).softmax(ctx.axis)
         ctx.save_for_backward(queries, keys, values, weights)
-        return _sums(weights.transpose(0, 3), values)
+        return _sums(weights.movedim(ctx.axis, 3), values)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         queries, keys, values, weights = ctx.saved_tensors
-        to_scores = _scores(values, gradient).mul_(weights)
-        to_scores.addcmul_(weights, to_scores.sum(0), value=-1).mul_(ctx.scale)
-        return _sums(to_scores.transpose(0, 3), keys), _sums(to_scores, queries), _sums(weights, gradient)
+        to_scores = _scores(gradient, values, ctx.axis).mul_(weights)
+        to_scores.addcmul_(weights, to_scores.sum(ctx.axis, keepdim=True), value=-1).mul_(ctx.scale)
+        to_scores, weights = to_scores.movedim(ctx.axis, 3), weights.movedim(ctx.axis, 3)
+        return _sums(to_scores, keys), _sums(to_scores.mT, queries), _sums(weights.mT, gradient)
 
 
-def _scores(left: Tensor, right: Tensor) -> Tensor:
-    """The inner products (L_left, B, heads, L_right) of two times (B, L, heads, F / heads)."""
-    scores = left.new_empty(left.shape[1], len(left), left.shape[2], right.shape[1])
-    _multiply(left.transpose(1, 2), right.permute(0, 2, 3, 1), scores.permute(1, 2, 0, 3))
+def _scores(queries: Tensor, keys: Tensor, axis: int) -> Tensor:
+    """The inner products of two times (B, L, heads, F / heads), with the keys along `axis`."""
+    shape = [len(queries), queries.shape[2], queries.shape[1]]
+    shape.insert(axis, keys.shape[1])
+    scores = queries.new_empty(shape)
+    _multiply(queries.transpose(1, 2), keys.permute(0, 2, 3, 1), scores.movedim(axis, 3))
     return scores
 
 
 def _sums(weights: Tensor, rows: Tensor) -> Tensor:
-    """Weights (L_out, B, heads, L) and rows (B, L, heads, F / heads) to (B, L_out, heads, F / heads)."""
-    sums = rows.new_empty(len(rows), len(weights), *rows.shape[2:])
-    _multiply(weights.permute(1, 2, 0, 3), rows.transpose(1, 2), sums.transpose(1, 2))
+    """Weights (B, heads, L_out, L) and rows (B, L, heads, F / heads) to (B, L_out, heads, F / heads)."""
+    sums = rows.new_empty(len(rows), weights.shape[2], *rows.shape[2:])
+    _multiply(weights, rows.transpose(1, 2), sums.transpose(1, 2))
     return sums
 
 

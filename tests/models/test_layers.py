@@ -40,7 +40,7 @@ def test_linear_gives_the_same_values_and_gradients_on_every_path(follower, lead
         torch.testing.assert_close(run(layer, x), expected[0], atol=3e-5, rtol=1e-5)
 
 
-@given(sizes=st.tuples(*[st.integers(1, 9)] * 4), n_queries=st.integers(1, 9), spread=st.sampled_from([1, 30]))
+@given(sizes=st.tuples(*[st.integers(1, 24)] * 4), n_queries=st.integers(1, 9), spread=st.sampled_from([1, 30]))
 def test_short_attention_gives_the_fused_kernels_values_and_gradients(sizes, n_queries, spread):
     n_sequences, length, n_heads, width = sizes
     with seeded(0):
