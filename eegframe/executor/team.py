@@ -4,6 +4,7 @@ Each is a fresh interpreter that runs this module. Unlike with `multiprocessing`
 so it needs no main guard. A worker stops when its standard input closes, so none outlives the process that started it.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -93,6 +94,7 @@ def _serve() -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
+    gc.set_threshold(100_000)  # as in the `eegframe` program
     import torch  # noqa: F401  (before it claims work that would wait for this)
 
     orders, number = received.get()

@@ -117,8 +117,9 @@ class Stack:
     def _step(self, segments: Tensor, labels: Tensor) -> None:
         with torch.enable_grad():
             losses = weighted_loss(self.model(segments), labels, self.class_weights)
+            total = losses.sum()  # given a gradient for each loss instead, autograd would import SymPy
         with torch.autocast(self.device.type, enabled=False), torch.no_grad():
-            gradients = torch.autograd.grad(losses, self.parameters, torch.ones_like(losses), materialize_grads=True)
+            gradients = torch.autograd.grad(total, self.parameters, materialize_grads=True)
             self.accumulators["loss"] += losses[:, None]
             torch.cat([each.reshape(len(self.runs), -1) for each in gradients], dim=1, out=self.gradient)
             self._update(self.gradient)
