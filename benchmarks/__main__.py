@@ -3,6 +3,7 @@
 import platform
 import re
 import sys
+import time
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -58,8 +59,10 @@ def main(names: tuple[str, ...], size: Size) -> None:
     click.echo(f"{hardware()}\n\n{line(HEADER)}\n{line('---' for _ in HEADER)}", table)
     with redirect_stdout(sys.stderr):
         for name in names or NAMES:
+            started = time.monotonic()
             for row in import_module(f"benchmarks.{name}").rows(size):
                 click.echo(row_line(row), table)
+            print(f"{name} took {time.monotonic() - started:.0f} s.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How soon the light commands answer, against `python -c "import torch"`. The targets fix the inputs' sizes."""
+"""How soon the light commands answer, against `python -c "import torch"`. The targets fix one size."""
 
 import sys
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from eegframe.store.schema import RESULT_TABLES
 from eegframe.store.store import Store
 
 RECORDINGS = Recordings(64, 32, 19, 100, length=1, label_per_participant=True)
-QUERY = "scaling_heatmap"
+QUERIES = ("scaling_heatmap", "montage_transfer", "score_by_pooling", "progress")
 # Each seed adds nearly 500 fits and 2,000 scoring tasks of 9 score rows.
 SEEDS_OF_100_000_TASKS, SEEDS_OF_1_000_000_SCORES = 42, 56
 N_BATCHES = 20
@@ -61,6 +61,8 @@ def _fill_with_random_scores(store: Store) -> None:
 
 
 def rows(size: Size) -> Iterator[Row]:
+    if size == "large":
+        return
     with TemporaryDirectory() as scratch:
         dataset, full = RECORDINGS.write(Path(scratch, "recordings")), Path(scratch, "full")
         eegframe.plan(_spec(dataset, SEEDS_OF_1_000_000_SCORES), full, progress=False)
@@ -71,15 +73,15 @@ def rows(size: Size) -> Iterator[Row]:
             "torch": partial(call, sys.executable, "-c", "import torch"),
             "help": partial(call, *EEGFRAME, "--help"),
             "status": partial(call, *EEGFRAME, "status", "--store", full),
-            "sql": partial(call, *EEGFRAME, "sql", QUERY, "--store", full),
+            **{query: partial(call, *EEGFRAME, "sql", query, "--store", full) for query in QUERIES},
             "plan": lambda: call(*EEGFRAME, "plan", spec, "--store", next(new_stores)),
         }
-        times = best_of(contenders, repeats=2 if size == "small" else 3)
+        times = best_of(contenders, repeats=2)
         n_scores = _count("scores", full)
         described = {
             "help": ("`--help`", "", 0.2),
             "status": ("`status`", f"{_count('tasks', full):,} tasks, {n_scores:,} score rows", 1),
-            "sql": (f"`sql {QUERY}`", f"{n_scores:,} score rows", 1),
+            **{query: (f"`sql {query}`", f"{n_scores:,} score rows", 1) for query in QUERIES},
             "plan": ("`plan`", f"{_count('tasks', Path(scratch, 'new0')):,} tasks, into an empty store", 3),
         }
     for key, (work, given, target) in described.items():

@@ -9,7 +9,7 @@ from benchmarks.processes import Finished, through_python
 from benchmarks.recordings import Recordings
 from benchmarks.timing import Row, Size
 
-CASES = {"small": Recordings(8, 12, 8, 250), "large": Recordings(16, 16, 19, 250)}
+CASES = {"small": Recordings(8, 12, 8, 250), "large": Recordings(12, 12, 19, 250)}
 GRIDS = {
     "frozen": {"measure": "probe", "dataset": "cued", "model": "cbramod", "split_seed": [0, 1, 2]},
     "trained": {"measure": "train", "dataset": "cued", "model": "tcn", "training": {"max_batches": 5}},

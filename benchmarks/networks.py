@@ -41,8 +41,7 @@ def rows(size: Size) -> Iterator[Row]:
         sizes = [math.ceil(n_segments / n_batches) for n_batches in (1, 2, 4, 8)]
         batch = fastest({batch: threads(CORES)(partial(run, batch)) for batch in sizes})
         count = fastest(
-            {count: threads(count)(partial(_in_batches, theirs, segments[:batch], batch)) for count in THREAD_COUNTS},
-            repeats=1,
+            {count: threads(count)(partial(_in_batches, theirs, segments[:batch], batch)) for count in THREAD_COUNTS}
         )
 
         encoder = load_encoder(model, Cap(names, positions, positions), n_times, model.traits.sfreq, "cpu")

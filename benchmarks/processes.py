@@ -15,7 +15,8 @@ import psutil
 from benchmarks.timing import Row
 
 EEGFRAME = (sys.executable, "-m", "eegframe")
-AUROCS = "SELECT value FROM scores WHERE metric = 'auroc' AND level = 'segment'"
+# Grids may share a task.
+AUROCS = "SELECT DISTINCT task_id, value FROM scores WHERE metric = 'auroc' AND level = 'segment'"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from benchmarks.timing import THREAD_COUNTS, Row, Size, fastest, threads
 # Every draw fills a batch.
 CASES: dict[Size, tuple[Recordings, dict[str, Any], int]] = {
     "small": (Recordings(16, 40, 19, 250, 2), {"n_participants": [4, 8], "n_segments": [20, 40], "seed": [0]}, 40),
-    "large": (Recordings(32, 40, 19, 250, 2), {"n_participants": [4, 8, 16], "n_segments": [20, 40], "seed": [0]}, 100),
+    "large": (Recordings(32, 40, 19, 250, 2), {"n_participants": [4, 8, 16], "n_segments": [20, 40], "seed": [0]}, 60),
 }
 
 

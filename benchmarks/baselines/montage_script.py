@@ -1,20 +1,20 @@
 """The montage study as a script over MNE, braindecode and scikit-learn.
 
 Each file is read once and filtered once for each model. Embeddings are computed once, without gradients, and kept in
-memory. Each probe is fitted once and scored under every montage.
+memory. One pass serves every pooling. Each probe is fitted once, and scored under its own montage or under all.
 """
 
 from collections import defaultdict
+from itertools import product
 from typing import Any
 
 import mne
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks.baselines.braindecode_models import Embed, build
-from benchmarks.baselines.probe_loop import best_probe
+from benchmarks.baselines.probe_loop import area, best_probe
 from benchmarks.baselines.signal import filtered, labels_of, read_recordings, segments_of, split_participants
 from benchmarks.script import main
 
@@ -24,14 +24,20 @@ def encoder(model: str, names: list[str], n_times: int) -> Embed:
     return build(model, names, np.array([sites[name] for name in names]), n_times)
 
 
-def embed(settings: dict[str, Any]) -> tuple[dict[str, list[np.ndarray]], np.ndarray, np.ndarray]:
-    """Return each model's embeddings under each montage, and every segment's label and participant."""
+def pooled(model: str, tokens: torch.Tensor, regions: torch.Tensor) -> dict[str, torch.Tensor]:
+    if model == "luna":  # its tokens have no channel axis
+        return {"concat": tokens}
+    return {"concat": tokens, "roi": regions @ tokens, "channel_mean": tokens.mean(1)}
+
+
+def embed(settings: dict[str, Any]) -> tuple[dict[tuple[str, str], list[np.ndarray]], np.ndarray, np.ndarray]:
+    """Return the embeddings by model and pooling under each montage, and every segment's label and participant."""
     length, montages = settings["length"], settings["montages"]
     encoders = {
         model: encoder(model, montages[0]["channels"], round(length * own["sfreq"]))
         for model, own in settings["models"].items()
     }
-    pieces: dict[tuple[str, int], list[torch.Tensor]] = defaultdict(list)
+    pieces: dict[tuple[str, str], list[list[torch.Tensor]]] = defaultdict(lambda: [[] for _ in montages])
     labels = []
     for raw in read_recordings(settings["folder"]):
         labels.append(labels_of(raw))
@@ -47,24 +53,24 @@ def embed(settings: dict[str, Any]) -> tuple[dict[str, list[np.ndarray]], np.nda
                 regions = torch.tensor(montage["regions"])
                 for batch in segments.split(max(1, own["channels_per_batch"] // len(picks))):
                     tokens = encoders[model](batch, picks).flatten(2)
-                    pieces[model, index].append((tokens if model == "luna" else regions @ tokens).flatten(1))
-    embeddings = {
-        model: [torch.cat(pieces.pop((model, index))).numpy() for index in range(len(montages))] for model in encoders
-    }
+                    for pooling, vectors in pooled(model, tokens, regions).items():
+                        pieces[model, pooling][index].append(vectors.flatten(1))
+    embeddings = {key: [torch.cat(own).numpy() for own in pieces.pop(key)] for key in list(pieces)}
     return embeddings, np.concatenate(labels), np.repeat(np.arange(len(labels)), [len(own) for own in labels])
 
 
 def study(settings: dict[str, Any]) -> list[float]:
     embeddings, labels, participants = embed(settings)
     aurocs = []
-    with threadpool_limits(settings["probe_threads"]):
-        for seed in range(settings["n_splits"]):
-            parts = split_participants(participants.max() + 1, seed)
-            train, validation, test = (np.flatnonzero(np.isin(participants, part)) for part in parts)
-            for by_montage in embeddings.values():
-                for features in by_montage:
-                    probe = best_probe(features, labels, train, validation)
-                    aurocs += [roc_auc_score(labels[test], probe.decision_function(own[test])) for own in by_montage]
+    for (model, pooling), by_montage in embeddings.items():
+        transfers = pooling != "concat" or model == "luna"
+        with threadpool_limits(settings["probe_threads"][pooling]):
+            for seed, features in product(range(settings["n_splits"]), by_montage):
+                parts = split_participants(participants.max() + 1, seed)
+                train, validation, test = (np.flatnonzero(np.isin(participants, part)) for part in parts)
+                probe = best_probe(features, labels, train, validation)
+                tested = by_montage if transfers and seed < settings["n_transfer_splits"] else [features]
+                aurocs += [area(probe, own[test], labels[test]) for own in tested]
     return aurocs
 
 

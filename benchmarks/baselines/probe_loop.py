@@ -15,4 +15,11 @@ def best_probe(
     probes = [
         LogisticRegression(C=c, class_weight="balanced", max_iter=1000).fit(training, labels[train]) for c in C_VALUES
     ]
-    return max(probes, key=lambda probe: roc_auc_score(labels[validation], probe.decision_function(held_out)))
+    return max(probes, key=lambda probe: area(probe, held_out, labels[validation]))
+
+
+def area(probe: LogisticRegression, features: np.ndarray, labels: np.ndarray) -> float:
+    """Return the AUROC: with more than two classes, the mean of each one's against the rest."""
+    if len(probe.classes_) == 2:
+        return roc_auc_score(labels, probe.decision_function(features))
+    return roc_auc_score(labels, probe.predict_proba(features), multi_class="ovr")
