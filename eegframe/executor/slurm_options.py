@@ -38,9 +38,8 @@ class SlurmOptions:
             )
         for name, value in self.parameters.items():
             if not re.fullmatch(r"[a-z][a-z_]+", name) or not str(value).isprintable():
-                raise InputError(
-                    f"Cannot pass {name!r} with {value!r} to sbatch. Write a long option, as in time=2:00:00."
-                )
+                found = name if value is True else f"{name}={value}"
+                raise InputError(f"Cannot pass {found!r} to sbatch. Write a long option, as in time=2:00:00.")
             if name in _OURS:
                 raise InputError(f"eegframe sets sbatch's --{name.replace('_', '-')} itself. Leave it out.")
 

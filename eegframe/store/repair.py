@@ -1,5 +1,6 @@
 """Finding damaged results and withdrawing their receipts, so that they are computed again."""
 
+import io
 import logging
 import zipfile
 from collections.abc import Container
@@ -35,17 +36,17 @@ def repair(store: Store, task_ids: Container[str], *, thorough: bool = False) ->
 
 def drop_damaged_states(store: Store, task_ids: Container[str]) -> None:
     """Let a training start afresh if its saved state is torn. PyTorch writes a zip file, but never checks its sums."""
-    damaged = [path for path in paths_in(store.states) if path.name in task_ids and not _is_whole_zip(path)]
-    for path in damaged:
-        delete(path)
-    _name(damaged)
+    for path in paths_in(store.states):
+        with suppress(FileNotFoundError):  # another worker has just finished it
+            if path.name in task_ids and not _is_whole_zip(path.read_bytes()):
+                delete(path)
+                _name([path])
 
 
-def _is_whole_zip(path: Path) -> bool:
+def _is_whole_zip(content: bytes) -> bool:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
-    except (zipfile.BadZipFile, EOFError, ValueError, NotImplementedError, FileNotFoundError):
+        return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
+    except Exception:  # a garbled header raises nearly anything
         return False
 
 
