@@ -1,5 +1,6 @@
 """Run benchmarks and print one Markdown table."""
 
+import gc
 import platform
 import re
 import sys
@@ -60,7 +61,9 @@ def main(names: tuple[str, ...], size: Size) -> None:
     with redirect_stdout(sys.stderr):
         for name in names or NAMES:
             started = time.monotonic()
-            for row in import_module(f"benchmarks.{name}").rows(size):
+            benchmark = import_module(f"benchmarks.{name}")
+            gc.freeze()  # or the collection before each timed call would search all that is imported
+            for row in benchmark.rows(size):
                 click.echo(row_line(row), table)
             print(f"{name} took {time.monotonic() - started:.0f} s.")
 
