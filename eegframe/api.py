@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 Folder = str | Path | None
 
 
-def _store(folder: Folder, create: bool = False) -> Store:
-    return Store(folder or os.environ.get("EEGFRAME_STORE") or "results", create)
+def _store(folder: Folder, create: bool = False, data_folders: Sequence[Path] = ()) -> Store:
+    return Store(folder or os.environ.get("EEGFRAME_STORE") or "results", create, data_folders)
 
 
 def plan(spec: Spec, store: Folder = None, *, progress: bool = True) -> Plan:
@@ -44,7 +44,8 @@ def plan(spec: Spec, store: Folder = None, *, progress: bool = True) -> Plan:
 
     from eegframe.planner.plan import plan_study
 
-    return plan_study(study, _store(store, create=True), progress)
+    roots = [dataset.root for dataset in study.datasets.values() if dataset.root]
+    return plan_study(study, _store(store, create=True, data_folders=roots), progress)
 
 
 def execute(

@@ -197,7 +197,11 @@ def clean(store: str | None, yes: bool) -> None:
     """Remove results that no current plan uses, and merge small parts."""
     cleaning = api.clean(store)
     click.echo(cleaning)
-    if not cleaning.empty and (yes or click.confirm("Go ahead?", err=True)):
+    try:
+        confirmed = not cleaning.empty and (yes or click.confirm("Go ahead?", err=True))
+    except click.Abort:
+        raise InputError("No answer came, so nothing was deleted. Without a terminal, add --yes.") from None
+    if confirmed:
         cleaning.apply()
         click.echo("Done.")
 

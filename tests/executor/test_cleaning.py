@@ -24,6 +24,8 @@ def test_clean_removes_only_what_no_plan_uses_and_only_when_confirmed(finished):
     scores, before = eegframe.sql(SCORES, finished), files(finished)
     refused = CliRunner().invoke(main, ["clean", "--store", str(finished)], input="n\n")
     assert "to delete: 17" in refused.stdout  # 12 signals prepared for the TCN, its 2 fits and 2 scores, 1 comparison
+    unanswered = CliRunner().invoke(main, ["clean", "--store", str(finished)])
+    assert (unanswered.exit_code, "--yes" in unanswered.stderr) == (2, True)
     assert files(finished) == before
 
     assert CliRunner().invoke(main, ["clean", "--store", str(finished)], input="y\n").exit_code == 0

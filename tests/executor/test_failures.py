@@ -192,6 +192,9 @@ def test_a_recording_changed_since_the_plan_fails_alone_until_planned_again(tmp_
     }
     grid = {"measure": "probe", "dataset": "d", "model": "bandpower"}
     spec = {"name": "s", "datasets": {"d": dataset}, "models": {"bandpower": {}}, "grids": {"g": grid}}
+    with pytest.raises(InputError, match="data folder"):
+        eegframe.plan(spec, data / "results", progress=False)
+    assert not (data / "results").exists()
     eegframe.plan(spec, store, progress=False)
     record("p1_task")
     files = {path: path.stat().st_mtime_ns for path in data.iterdir()}

@@ -250,9 +250,10 @@ def test_a_models_options_rerun_its_embeddings(base):
 
 
 def test_a_unit_reruns_everything(tmp_path):
+    (data := tmp_path / "data").mkdir()
     for number in range(2):
-        np.save(tmp_path / f"p{number}_{'ab'[number]}.npy", np.random.default_rng(number).normal(0, 0.7, (8, 800)))
-    dataset = {"root": str(tmp_path), "pattern": "{participant}_{group}.npy", "labels": {"field": "group"}}
+        np.save(data / f"p{number}_{'ab'[number]}.npy", np.random.default_rng(number).normal(0, 0.7, (8, 800)))
+    dataset = {"root": str(data), "pattern": "{participant}_{group}.npy", "labels": {"field": "group"}}
     dataset |= {"arrays": {"sfreq": 100, "channels": CHANNELS}, "unit": "mV", "segments": {"length": 2}}
     spec = simulated_spec({"alike": {"measure": "similarity", "montage": "full"}}) | {"datasets": {"cohort": dataset}}
     before = planned(spec, tmp_path / "store")
