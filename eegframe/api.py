@@ -30,7 +30,12 @@ Folder = str | Path | None
 
 
 def _store(folder: Folder, create: bool = False, data_folders: Sequence[Path] = ()) -> Store:
-    return Store(folder or os.environ.get("EEGFRAME_STORE") or "results", create, data_folders)
+    if named := folder or os.environ.get("EEGFRAME_STORE"):
+        return Store(named, create)
+    default = Path("results").resolve()
+    if inside := next(filter(default.is_relative_to, data_folders), None):
+        raise InputError(f"The default store, {default}, would lie in the data folder {inside}. Name one with --store.")
+    return Store(default, create)
 
 
 def plan(spec: Spec, store: Folder = None, *, progress: bool = True) -> Plan:

@@ -51,6 +51,8 @@ def walk(root: Path, depth: int | None = None, _ancestors: tuple[Path, ...] = ()
         entries = sorted(os.scandir(root), key=lambda entry: entry.name)
     except OSError as error:
         raise InputError(f"{root}: cannot list the folder ({error.strerror}). Check `root`.") from error
+    if _ancestors and any(entry.name == "eegframe.json" for entry in entries):  # a store's arrays are no recordings
+        return
     for entry in entries:
         if entry.name.startswith((".", "~$")):  # the second is Excel's lock on an open workbook
             continue

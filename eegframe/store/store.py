@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,14 +49,8 @@ def damaged_plan(path: Path) -> InputError:
 class Store:
     """A folder of plans and results. docs/store.md describes it."""
 
-    def __init__(self, root: str | Path, create: bool = False, data_folders: Iterable[Path] = ()) -> None:
+    def __init__(self, root: str | Path, create: bool = False) -> None:
         self.root = Path(root).expanduser().resolve()
-        for folder in data_folders:
-            if self.root.is_relative_to(folder.resolve()):
-                raise InputError(
-                    f"The store {self.root} would lie in the data folder {folder.resolve()}, and eegframe never "
-                    "writes into one. Name a folder outside it with --store, or set EEGFRAME_STORE."
-                )
         self.artifacts = self.root / "artifacts"
         self.batches = self.root / "batches"
         self.cache = self.root / "cache"

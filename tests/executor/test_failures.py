@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import os
 import signal
@@ -192,8 +193,8 @@ def test_a_recording_changed_since_the_plan_fails_alone_until_planned_again(tmp_
     }
     grid = {"measure": "probe", "dataset": "d", "model": "bandpower"}
     spec = {"name": "s", "datasets": {"d": dataset}, "models": {"bandpower": {}}, "grids": {"g": grid}}
-    with pytest.raises(InputError, match="data folder"):
-        eegframe.plan(spec, data / "results", progress=False)
+    with contextlib.chdir(data), pytest.raises(InputError, match="data folder"):
+        eegframe.plan(spec, progress=False)
     assert not (data / "results").exists()
     eegframe.plan(spec, store, progress=False)
     record("p1_task")

@@ -260,6 +260,17 @@ def test_a_unit_reruns_everything(tmp_path):
     assert_reruns(before, edited(spec, "datasets.cohort.unit", "uV"), tmp_path / "store", EVERYTHING)
 
 
+def test_a_store_named_below_the_root_is_never_read_as_data(tmp_path):
+    for number in range(2):
+        np.save(tmp_path / f"p{number}.npy", np.random.default_rng(number).normal(0, 20, (8, 800)))
+    dataset = {"root": str(tmp_path), "pattern": "**/{participant}.npy", "labels": {"field": "participant"}}
+    dataset |= {"arrays": {"sfreq": 100, "channels": CHANNELS}, "unit": "uV", "segments": {"length": 2}}
+    spec = simulated_spec({"alike": {"measure": "similarity", "montage": "full"}}) | {"datasets": {"cohort": dataset}}
+    results = finish(spec, tmp_path / "store")
+    assert eegframe.plan(spec, tmp_path / "store", progress=False).new == 0
+    assert len(results.sql("recordings")) == 2
+
+
 def test_a_larger_simulated_cohort_keeps_its_first_participants(tmp_path):
     grids = {"probes": {"measure": "probe"}}
     before = planned(simulated_spec(grids), tmp_path)
