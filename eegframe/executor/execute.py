@@ -84,12 +84,12 @@ def execute(
         ledger = repair(store, set(graph.named(wanted)))
         if len(failed := np.flatnonzero(wanted & graph.mask(ledger.failed))):  # their inputs may be the cause
             ledger = repair(store, set(graph.named(np.unique(graph.edges(failed)[1]))), thorough=True)
-        todo = wanted & ~graph.mask(ledger.done)
-        cached = int(wanted.sum() - todo.sum())
+        pending = wanted & ~graph.mask(ledger.done)
+        cached = int(wanted.sum() - pending.sum())
         retry = frozenset(entry.attempt for entry in ledger.failed.values())
-        if not todo.any():
+        if not pending.any():
             return Summary(cached=cached)
-        graph.check_version(todo)
+        graph.check_version(pending)
         if slurm is None:
             from eegframe.executor.local import run_locally
 
@@ -97,22 +97,22 @@ def execute(
         else:
             from eegframe.executor.slurm import Job, submit, wait_for
 
-            jobs = submit(graph, todo, slurm, Job(store, study, [], retry, device, workers))
+            jobs = submit(graph, pending, slurm, Job(store, study, [], retry, device, workers))
             if not slurm.wait:
-                return Summary(cached=cached, submitted=int(todo.sum()), jobs=jobs, job_name=job_name(store))
+                return Summary(cached=cached, submitted=int(pending.sum()), jobs=jobs, job_name=job_name(store))
             wait_for(store, jobs)
-    return _summarise(graph, todo, ledger, study, cached, time.monotonic() - started)
+    return _summarise(graph, pending, ledger, study, cached, time.monotonic() - started)
 
 
 def _summarise(
-    graph: Graph, todo: np.ndarray, ledger: Ledger, study: str | None, cached: int, seconds: float
+    graph: Graph, pending: np.ndarray, ledger: Ledger, study: str | None, cached: int, seconds: float
 ) -> Summary:
     ledger.refresh()
-    left = graph.named(todo & ~graph.mask(ledger.done))
+    left = graph.named(pending & ~graph.mask(ledger.done))
     causes = []
     if left:
         from eegframe.executor.status import failures
 
         causes = failures(ledger.store.snapshot(study), left)
     failed = sum(cause.n_tasks for cause in causes)
-    return Summary(int(todo.sum()) - len(left), cached, failed, len(left) - failed, seconds, causes)
+    return Summary(int(pending.sum()) - len(left), cached, failed, len(left) - failed, seconds, causes)

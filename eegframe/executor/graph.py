@@ -54,9 +54,9 @@ class Graph:
     def _column(self, name: str) -> pl.Series:
         return self._read([name])[name].gather(self._table["place"])
 
-    def check_version(self, todo: np.ndarray) -> None:
+    def check_version(self, pending: np.ndarray) -> None:
         """Refuse tasks that another release planned: their ids stand for its code, not for ours."""
-        for plan in (self.plans[number] for number in np.unique(self.plan[todo])):
+        for plan in (self.plans[number] for number in np.unique(self.plan[pending])):
             if plan.version not in (None, version_of("eegframe")):
                 raise InputError(
                     f"eegframe {plan.version} planned the study {plan.study!r}, and this is {version_of('eegframe')}. "

@@ -24,10 +24,10 @@ def run_locally(
     job_log: str | None = None,
 ) -> None:
     """Run the wanted tasks that are not done. `Orders` explains the arguments."""
-    todo = wanted & ~graph.mask(ledger.done)
-    if not todo.any():
+    pending = wanted & ~graph.mask(ledger.done)
+    if not pending.any():
         return
-    worthwhile = min(workers or 1 + int(graph.cost[todo].sum() / _SECONDS_WORTH_A_PROCESS), int(todo.sum()))
+    worthwhile = min(workers or 1 + int(graph.cost[pending].sum() / _SECONDS_WORTH_A_PROCESS), int(pending.sum()))
     # From the whole plan, so that a run and its resumption share the cores out alike.
     on_cpu = workers or default_workers(graph.cost.sum())
     with exit_on_sigterm(), Team() as team:
@@ -35,5 +35,5 @@ def run_locally(
         machine = survey(device, workers, on_cpu)
         orders = Orders(ledger.store, graph.plans, wanted, retry, machine, job_log)
         team.set_to_work(orders, min(machine.n_workers, worthwhile) - 1)
-        with Display(graph, todo, progress) as display:
+        with Display(graph, pending, progress) as display:
             Worker(orders, graph, ledger, display.update).work()

@@ -15,10 +15,10 @@ _SECONDS_BETWEEN_LINES = 30.0
 
 
 class Display:
-    """Shows how far the tasks marked in `todo` have come, and estimates the time left from their planned cost."""
+    """Shows how far the tasks marked in `pending` have come, and estimates the time left from their planned cost."""
 
-    def __init__(self, graph: Graph, todo: np.ndarray, visible: bool) -> None:
-        self._cost, self._todo, self._visible = graph.cost, todo, visible
+    def __init__(self, graph: Graph, pending: np.ndarray, visible: bool) -> None:
+        self._cost, self._pending, self._visible = graph.cost, pending, visible
         self._console = Console(stderr=True)
         self._live = visible and (self._console.is_terminal or self._console.is_jupyter)
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[note]}")
@@ -26,7 +26,7 @@ class Display:
             *columns, console=self._console, disable=not self._live, refresh_per_second=4, redirect_stdout=False
         )
         stages = np.array(graph.stage)
-        masks = {stage: todo & (stages == stage) for stage in STAGES} | {"all": todo}
+        masks = {stage: pending & (stages == stage) for stage in STAGES} | {"all": pending}
         self._bars = {
             self._progress.add_task(stage, total=int(mask.sum()), note=""): mask
             for stage, mask in masks.items()
@@ -55,16 +55,16 @@ class Display:
         ended, failed = self._states != State.PENDING, self._states == State.FAILED
         for bar, mask in self._bars.items():
             n_failed = (failed & mask).sum()
-            note = self._timing() if mask is self._todo else f"[red]{n_failed} failed" if n_failed else ""
+            note = self._timing() if mask is self._pending else f"[red]{n_failed} failed" if n_failed else ""
             self._progress.update(bar, completed=int((ended & mask).sum()), note=note)
         if not self._live:
-            line = f"{(ended & self._todo).sum():,} of {self._todo.sum():,} tasks, {self._timing()}"
+            line = f"{(ended & self._pending).sum():,} of {self._pending.sum():,} tasks, {self._timing()}"
             self._console.print(line, highlight=False)
 
     def _timing(self) -> str:
         elapsed = time.monotonic() - self._started
-        spent = self._cost[self._todo & (self._states <= State.UNCOMMITTED)].sum()
-        left = self._cost[self._todo & (self._states == State.PENDING)].sum()
+        spent = self._cost[self._pending & (self._states <= State.UNCOMMITTED)].sum()
+        left = self._cost[self._pending & (self._states == State.PENDING)].sum()
         if not left:
             return duration(elapsed)
         # The plan's costs stand in for the first seconds, which go to starting up.

@@ -53,13 +53,15 @@ class Job(submitit.helpers.Checkpointable):
             sys.exit(f"{counted(len(unfinished), 'task')} failed or blocked. `eegframe status` says why.")
 
 
-def pack(graph: Graph, todo: np.ndarray, options: SlurmOptions, limit: Callable[[str], int]) -> list[list[np.ndarray]]:
+def pack(
+    graph: Graph, pending: np.ndarray, options: SlurmOptions, limit: Callable[[str], int]
+) -> list[list[np.ndarray]]:
     """Return the tasks of each job of each array. A score goes with its fit, so that results come as the run goes."""
     riders: dict[int, list[int]] = {}
-    alone, cost = todo.copy(), graph.cost.copy()
-    for task in np.flatnonzero(todo & (np.array(graph.stage) == "score")).tolist():
+    alone, cost = pending.copy(), graph.cost.copy()
+    for task in np.flatnonzero(pending & (np.array(graph.stage) == "score")).tolist():
         parents = graph.parents(task)
-        parents = parents[todo[parents]]
+        parents = parents[pending[parents]]
         last = parents[graph.step[parents] == graph.step[parents].max(initial=0)]
         if len(last) == 1 and graph.stage[last[0]] == "fit":
             riders.setdefault(int(last[0]), []).append(task)
@@ -82,8 +84,8 @@ def pack(graph: Graph, todo: np.ndarray, options: SlurmOptions, limit: Callable[
     return arrays
 
 
-def submit(graph: Graph, todo: np.ndarray, options: SlurmOptions, template: Job) -> list[str]:
-    """Submit the tasks marked in `todo`, to start after any jobs that the store still has. Return the jobs' ids."""
+def submit(graph: Graph, pending: np.ndarray, options: SlurmOptions, template: Job) -> list[str]:
+    """Submit the tasks marked in `pending`, to start after any jobs that the store still has. Return the jobs' ids."""
     store, parameters = template.store, _parameters(options, template.device)
     if any(character in str(store.root) for character in "%\\\n"):
         raise InputError(f"Slurm cannot keep logs in {store.root}, which has a %, \\ or line break. Move the store.")
@@ -92,7 +94,7 @@ def submit(graph: Graph, todo: np.ndarray, options: SlurmOptions, template: Job)
     # Without srun the job is one process, which must replace the shell to get Slurm's signals.
     executor = submitit.SlurmExecutor(slurm_logs(store), _MOST_TIMEOUTS, python=f"exec {shlex.quote(sys.executable)}")
     submitted: list[str] = []
-    for array in pack(graph, todo, options, cache(lambda runner: runners.batch_limit(runner, device))):
+    for array in pack(graph, pending, options, cache(lambda runner: runners.batch_limit(runner, device))):
         after = [f"afterany:{number}" for number in sorted({job.partition("_")[0] for job in earlier + submitted})]
         after += [str(parameters["dependency"])] if "dependency" in parameters else []
         executor.update_parameters(

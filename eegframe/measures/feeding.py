@@ -46,7 +46,7 @@ def feeding(signal: Blocks, rows: np.ndarray, device: torch.device, scratch: Pat
     if 4 * math.prod(shape) <= room:
         resident = torch.empty(shape, dtype=torch.float32, device=device)
         for place, segments in signal.stream(rows):
-            resident[place] = upload(np.require(segments, requirements="CW"))
+            resident[place] = upload(np.require(segments, requirements=["C", "W"]))
 
         def gather(wanted: np.ndarray) -> Tensor:
             return resident.index_select(0, upload(rows.searchsorted(wanted.ravel()))).unflatten(0, wanted.shape)

@@ -41,7 +41,7 @@ class Standardizer:
 
 def as_tensor(values: np.ndarray, device: str) -> Tensor:
     """Hand an array to PyTorch, which cannot share a read-only one such as a view of a Parquet column."""
-    return torch.from_numpy(np.require(values, requirements="CW")).to(device)
+    return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(device)
 
 
 def panel_rows(features: Blocks) -> int:

@@ -65,7 +65,7 @@ def class_weights(labels: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def weighted_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    """Cross-entropy of logits (..., n, K), as a mean over the n segments weighted by their classes' weights (..., K)."""
+    """Cross-entropy of logits (..., n, K): the mean over n segments, weighted by their classes' weights (..., K)."""
     losses = -functional.log_softmax(logits.to(weights.dtype), -1).gather(-1, labels[..., None])[..., 0]
     shares = weights.gather(-1, labels)
     return (losses * shares).sum(-1) / shares.sum(-1)

@@ -77,7 +77,7 @@ def train(
 def predict(
     network: nn.Module, signal: Blocks, rows: np.ndarray, device: str | torch.device, precision: str = "float32"
 ) -> np.ndarray:
-    """Return the logits (n, K) of ascending `rows`, in float64. Leaves the network on the device, in evaluation mode."""
+    """Return the logits (n, K) of ascending `rows`, in float64. The network stays on the device, in eval mode."""
     device = torch.device(device)
     upload = uploader(device)
     with computing_at(precision, device):

@@ -71,7 +71,7 @@ class UserCode(MetaPathFinder, Loader):
             return None
         file = self.sources[name][0] if name in self.sources else None
         is_package = name != ENTRY and (file is None or file.name == "__init__.py")
-        spec = ModuleSpec(fullname, self, origin=file and str(file), is_package=is_package)
+        spec = ModuleSpec(fullname, self, origin=str(file) if file else None, is_package=is_package)
         spec.has_location = file is not None
         return spec
 
