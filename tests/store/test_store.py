@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import eegframe
 from eegframe.errors import InputError
 from eegframe.store import embeddings, merging
 from eegframe.store.batches import batch_names, open_batches
@@ -20,6 +21,7 @@ from eegframe.store.ledger import Ledger
 from eegframe.store.statements import sql_text, statements, views_text
 from eegframe.store.store import Store
 from tests.support.stores import commit, plan_tables
+from tests.support.studies import simulated_spec
 
 SCORES = "SELECT study, task_id, value FROM scores ORDER BY ALL"
 
@@ -170,14 +172,15 @@ def test_what_is_not_a_store_of_ours_is_refused(store, tmp_path):
             Store(store.root, create)
 
 
-def test_no_store_is_made_in_a_data_folder(tmp_path):
+def test_the_default_store_is_never_made_in_a_data_folder(tmp_path, monkeypatch):
     (data := tmp_path / "data").mkdir()
     (tmp_path / "link").symlink_to(data)
-    for root, folder in ((data, data), (tmp_path / "link" / "results", data), (data / "results", tmp_path / "link")):
+    monkeypatch.delenv("EEGFRAME_STORE", raising=False)
+    for working_folder, root in ((data, data), (tmp_path / "link", data), (data, tmp_path / "link"), (data, tmp_path)):
+        monkeypatch.chdir(working_folder)
         with pytest.raises(InputError, match="data folder"):
-            Store(root, create=True, data_folders=[folder])
+            eegframe.plan(simulated_spec({"g": {"measure": "probe"}}, dataset={"root": str(root)}), progress=False)
     assert not list(data.iterdir())
-    assert Store(tmp_path / "data-results", create=True, data_folders=[data]).root.is_dir()
 
 
 def test_a_lost_support_file_is_mended_by_planning_again(store):

@@ -70,7 +70,7 @@ def test_every_format_takes_every_kind_of_column(sql, folder, view):
     assert pl.read_parquet(sql(view, "--format", "parquet").stdout_bytes).shape == expected.shape
     assert pl.read_csv(sql(view, "--format", "csv").stdout_bytes).shape == expected.shape
     assert len(json.loads(sql(view, "--format", "json").stdout)) == len(expected)
-    assert all(column in sql(view).stdout for column in expected.columns)
+    assert sql(view).stdout.splitlines()[0].replace("|", " ").split() == expected.columns
 
 
 def test_a_query_may_be_a_file_and_its_result_too(sql, tmp_path):
