@@ -73,7 +73,7 @@ def moabb_entries(dataset: Dataset, cache: Path) -> list[Entry]:
     section = dataset.moabb
     assert section is not None
     if util.find_spec("moabb") is None:
-        raise InputError("`source: moabb` needs the optional package: pip install 'eegframe[moabb]'.")
+        raise InputError("`source: moabb` needs the optional package: pip install moabb.")
     folder = cache / "moabb" / digest(section.model_dump(mode="json"), metadata.version("moabb"), str(dataset.root))
     with _moabb_session(section, dataset.root):
         if (everyone := recall(folder / "participants.json")) is None:

@@ -65,6 +65,6 @@ def _braindecode_models() -> list[str]:
     """Read from the table that braindecode ships, since importing it would import PyTorch."""
     package = find_spec("braindecode")
     if package is None or package.origin is None:
-        raise InputError("braindecode is not installed. Install it with: pip install 'eegframe[braindecode]'")
+        raise InputError("braindecode is not installed. Install it with: pip install braindecode")
     with (Path(package.origin).parent / "models" / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
         return [row["Model"] for row in csv.DictReader(file)]
