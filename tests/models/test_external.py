@@ -235,5 +235,5 @@ def test_another_version_of_braindecode_is_another_model(monkeypatch):
 
 def test_without_braindecode_the_plan_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(external, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"pip install 'eegframe\[braindecode\]'"):
+    with pytest.raises(InputError, match="pip install braindecode"):
         resolve("braindecode:EEGNet")
