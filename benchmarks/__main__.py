@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import click
@@ -26,6 +27,7 @@ NAMES = (
     "commands",
     "growth",
 )
+SIZES = ("small", "large")
 HEADER = ("Work", "Input", "Through", "Baseline", "Baseline took", "eegframe took", "Ratio", "Target", "Met")
 
 
@@ -53,19 +55,19 @@ def row_line(row: Row) -> str:
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(NAMES))
-@click.option("--size", type=click.Choice(["small", "large"]), default="small", show_default=True)
-def main(names: tuple[str, ...], size: Size) -> None:
+@click.option("--size", "sizes", type=click.Choice(SIZES), multiple=True, default=SIZES, help="By default, both.")
+def main(names: tuple[str, ...], sizes: tuple[Size, ...]) -> None:
     """Time eegframe against its baselines: all benchmarks, or those in NAMES. Keep the machine otherwise idle."""
     table = sys.stdout
     click.echo(f"{hardware()}\n\n{line(HEADER)}\n{line('---' for _ in HEADER)}", table)
     with redirect_stdout(sys.stderr):
-        for name in names or NAMES:
+        for size, name in product(sizes, names or NAMES):
             started = time.monotonic()
             benchmark = import_module(f"benchmarks.{name}")
             gc.freeze()  # or the collection before each timed call would search all that is imported
             for row in benchmark.rows(size):
                 click.echo(row_line(row), table)
-            print(f"{name} took {time.monotonic() - started:.0f} s.")
+            print(f"{name}, {size}, took {time.monotonic() - started:.0f} s.")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-# A simulated cohort with a known answer: the class effect lies over the left central region, and differs between
+# A simulated cohort with a known answer: the class effect lies over the left parietal region, and differs between
 # participants. Run it with `eegframe run demo`.
 
 datasets:
   cohort:
     source: simulated
-    simulate: {n_participants: 48, n_trials: 24, trial_length: 1.5, site: left_central, effect: 1, shift: 0.3}
+    simulate: {n_participants: 48, n_trials: 24, trial_length: 1.5, site: left_parietal, effect: 1, shift: 0.3}
     layout: standard_1005
     segments: {length: 1.5}
 
