@@ -129,7 +129,8 @@ def test_a_study_on_slurm_outlives_a_requeued_and_a_cancelled_job(cluster, store
     held.unlink()
     slurm("scancel", "--batch", "--signal=USR2", job)
     wait_until(lambda: list(queued_jobs(Store(store)).values()) == ["PENDING"])
-    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # Sooner than Slurm would, but not within the second in which the node revoked the job's credential.
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now+4")
     wait_until(held.exists, seconds=240)
 
     slurm("scancel", job)
