@@ -15,30 +15,11 @@ from eegframe.measures.stacks import Stack
 from eegframe.models.cap import Cap
 from eegframe.models.catalog import Model
 from eegframe.models.networks import build_classifier
+from eegframe.montages.channel_sets import channel_sets
 
 Advance = Callable[[int], None]
 
-CHANNELS = (
-    "Fp1",
-    "Fp2",
-    "F7",
-    "F3",
-    "Fz",
-    "F4",
-    "F8",
-    "T7",
-    "C3",
-    "Cz",
-    "C4",
-    "T8",
-    "P7",
-    "P3",
-    "Pz",
-    "P4",
-    "P8",
-    "O1",
-    "O2",
-)
+CHANNELS = tuple(channel_sets()["10-20"])
 # Channels, seconds, batch size and batches timed. The large inputs of the small networks are sleep staging's.
 SMALL_NETWORKS = {"small": (19, 2, 64, 3), "large": (6, 30, 32, 1)}
 LABRAM = {"small": (19, 2, 16, 1), "large": (19, 2, 64, 1)}
