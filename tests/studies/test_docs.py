@@ -13,6 +13,7 @@ from eegframe.cli import main
 from eegframe.spec.datasets import Dataset
 from eegframe.spec.loading import load_spec
 from eegframe.spec.reference import pages
+from tests.support.studies import finish, simulated_spec
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -84,6 +85,24 @@ def test_it_finds_what_was_planted(demo):
 @pytest.mark.parametrize("query", examples("sql"))
 def test_sql_examples_run(demo, query):
     assert demo.sql(query).columns
+
+
+@pytest.mark.parametrize("page", ["advice", "report"])
+def test_python_examples_run(demo, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("results").symlink_to(demo.path)
+    names = {"eegframe": eegframe}
+    exec("".join(blocks(ROOT / "docs" / f"{page}.md", "python")), names)
+    assert len(names["advice"].table("recommendations")) if page == "advice" else Path("transfer.pdf").stat().st_size
+
+
+def test_the_example_of_an_own_model_runs(tmp_path):
+    page = ROOT / "docs" / "own-models.md"
+    (tmp_path / "my_model.py").write_text(blocks(page, "python")[0])
+    spec = simulated_spec({"g": {"measure": "probe"}}, yaml.safe_load(blocks(page, "yaml")[1])["models"])
+    (tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
+    results = finish(tmp_path / "spec.yaml", tmp_path / "store")
+    assert results.sql("SELECT DISTINCT len(vector) FROM embeddings").item() == 10 * 2 * 32  # regions, seconds, width
 
 
 def test_the_quick_start_runs_as_written(tmp_path, monkeypatch):
