@@ -53,6 +53,8 @@ class Cohort:
         row, segment_id, participant, recording, trial, onset, label, class_index; by recording and then onset.
     tables
         `recordings`, `rejected_segments` and `audit`, for the store.
+    stamps
+        The size and times of every file behind it: recordings, sidecars, events and tables.
     """
 
     cap: Cap
@@ -64,6 +66,7 @@ class Cohort:
     notes: list[str]
     segments: pl.DataFrame
     tables: dict[str, pl.DataFrame]
+    stamps: dict[str, list[int] | None]
 
     def summary(self) -> str:
         """Say what was taken in and what was left out, in a few lines."""
@@ -125,6 +128,7 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
             "rejected_segments": everything.drop_nulls("reason"),
             "audit": pl.DataFrame(intake.audit, schema=_AUDIT),
         },
+        stamps=intake.stamps,
     )
 
 
@@ -141,6 +145,7 @@ def _scan(intake: Intake, dataset: Dataset, cache: Path, title: str | None) -> d
             intake.exclude(entry, f"it is read as a part of {whole.name}")
         entry.sfreq, entry.n_channels, entry.duration = scan.sfreq, len(scan.traces), scan.duration
         intake.notes += [f"{entry.name}: {remark}" for remark in scan.remarks]
+        intake.stamps |= scan.stamps
     return scans
 
 

@@ -35,6 +35,8 @@ class Intake:
     entries: list[Entry]
     audit: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    stamps: dict[str, list[int] | None] = field(default_factory=dict)
+    """The size and times of every file that was read."""
 
     def included(self) -> list[Entry]:
         """Raises an `InputError`, with the reasons, once no recording is left."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from eegframe.datasets.hashes import stamp
 from eegframe.datasets.intake import Entry, Intake
 from eegframe.datasets.lookalikes import lookalikes
 from eegframe.errors import InputError, listing, suggest
@@ -62,6 +63,7 @@ def _fields_in_use(dataset: Dataset) -> list[str]:
 
 def _join(intake: Intake, section: Participants, path: Path, named: list[str], needed: bool) -> None:
     """Add a table's columns to the fields. A recording without a row is left out if it needs one."""
+    intake.stamps[str(path)] = stamp(path)
     key, rows = _rows_by_key(section, path, (*named, *intake.entries[0].fields, "participant"))
     unmatched = []
     for entry in intake.included():
