@@ -145,14 +145,30 @@ def clean(store: Folder = None) -> Cleaning:
 
 
 def init(folder: str | Path, spec: str | Path = "study.yaml") -> str:
-    """Look at a data folder, write a starter spec, and return what was found."""
-    from eegframe.datasets.starter import inspect_folder
+    """Look at a data folder, write a starter spec, and return what was found.
+
+    The spec has been planned once, unless it has a blank (`???`) for something that only you know.
+    """
+    import tempfile
+
+    from eegframe.datasets.init.starter import Workshop, inspect_folder
 
     path = Path(spec).expanduser()
     if path.exists():
         raise InputError(f"{path} exists already. Move it, or give the new spec another name with --output.")
-    starter = inspect_folder(Path(folder).expanduser())
-    path.write_text(starter.spec_text(path), encoding="utf-8")
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(scratch, create=True)
+
+        def try_out(text: str) -> None:
+            draft = store.cache / "draft.yaml"
+            draft.write_text(text, encoding="utf-8")
+            try:
+                plan(draft, store.root, progress=False)
+            except InputError as error:
+                raise InputError(str(error).split(": ", 2)[-1]) from None  # without the place in the draft
+
+        starter = inspect_folder(Path(folder).expanduser().resolve(), Workshop(store.cache, try_out))
+    path.write_text(starter.draft.text(path.resolve().parent), encoding="utf-8")
     return starter.findings
 
 

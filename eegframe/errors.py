@@ -6,7 +6,21 @@ from difflib import get_close_matches
 
 
 class InputError(Exception):
-    """Bad input. The message says where, what was found and what to do; the command line shows no traceback."""
+    """Bad input. The message says where, what was found and what to do; the command line shows no traceback.
+
+    `key` is the dataset's key that would settle it, with dots for nesting, and `guess` its likeliest value.
+    """
+
+    def __init__(self, message: str, key: str | None = None, guess: object = None) -> None:
+        super().__init__(message)
+        self.key, self.guess = key, guess
+
+
+class Unsettled(InputError):
+    """A sound file that cannot be used until the user says or installs something. Leaving it out is no remedy."""
+
+    def at(self, place: object) -> "Unsettled":
+        return Unsettled(f"{place}: {self}", self.key, self.guess)
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

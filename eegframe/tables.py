@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +16,9 @@ _MISSING = {"", "n/a", "na", "nan", "#n/a", "null"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0, allow_empty: bool = False) -> pl.DataFrame:
+def read_table(
+    path: Path, sheet: str | None = None, skip_rows: int = 0, allow_empty: bool = False, verbatim: bool = False
+) -> pl.DataFrame:
     """Read a table with stripped headers and cells. Blank rows are dropped, and `n/a` and its like are null.
 
     Parameters
@@ -26,6 +29,8 @@ def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0, allow_e
         Rows above the header, not counting blank ones.
     allow_empty
         Accept a header without rows.
+    verbatim
+        Only `n/a` and empty cells are null, since `NA` and `null` may be names.
     """
     try:
         if path.suffix.lower() in WORKBOOKS:
@@ -44,7 +49,27 @@ def read_table(path: Path, sheet: str | None = None, skip_rows: int = 0, allow_e
     rows = [row for row in rows if any(row)][skip_rows:]
     if len(rows) < (1 if allow_empty else 2):
         raise InputError(f"{path}: the table needs a header and at least one row.")
-    return _frame(rows, path)
+    return _frame(rows, path, {"", "n/a"} if verbatim else _MISSING)
+
+
+def is_missing(cell: str | None) -> bool:
+    """Whether a cell holds one of the ways in which programs write that there is no value."""
+    return cell is None or cell.lower() in _MISSING
+
+
+def check_header(table: pl.DataFrame, names: Iterable[str], path: Path) -> None:
+    """Refuse a table in which a wanted column's name stands below the first row, which must then be a title."""
+    wanted = {name.casefold() for name in names} - {header.casefold() for header in table.columns}
+    for n_above, row in enumerate(table.head(5).iter_rows(), start=1):
+        if wanted & {cell.casefold() for cell in row if cell}:
+            raise _title(path, table.columns[0], f"add {n_above} to `skip_rows`")
+
+
+def _title(path: Path, first_cell: str, remedy: str = "set `skip_rows`") -> InputError:
+    return InputError(
+        f"{path}: the first row, starting {first_cell!r}, looks like a title above the header. "
+        f"Delete it or, for a participants table, {remedy}."
+    )
 
 
 def column(table: pl.DataFrame, name: str, path: Path) -> str:
@@ -52,6 +77,7 @@ def column(table: pl.DataFrame, name: str, path: Path) -> str:
     for header in table.columns:
         if header.casefold() == name.strip().casefold():
             return header
+    check_header(table, [name], path)
     raise InputError(f"{path}: there is no column {name!r}. {suggest(name, table.columns)}")
 
 
@@ -90,18 +116,15 @@ def _json_rows(path: Path, sheet: str | None) -> list[list[str]]:
     if not is_table(content):
         raise InputError(f"{path}: expected a list of objects, one for each row.")
     header = list(dict.fromkeys(key for item in content for key in item))
-    cells = [[item.get(key) for key in header] for item in content]
+    cells = [["" if item.get(key) is None else item[key] for key in header] for item in content]
     return [header, *([cell if isinstance(cell, str) else json.dumps(cell) for cell in row] for row in cells)]
 
 
-def _frame(rows: list[list[str]], path: Path) -> pl.DataFrame:
+def _frame(rows: list[list[str]], path: Path, missing: set[str]) -> pl.DataFrame:
     header, *body = rows
     named = {place: name for place, name in enumerate(header) if name}
     if len(named) == 1 and any(sum(map(bool, row)) > 1 or re.search("[;\t]", row[0]) for row in body):
-        raise InputError(
-            f"{path}: the first row, {next(iter(named.values()))!r}, looks like a title above the header. "
-            "Delete it or, for a participants table, set `skip_rows`."
-        )
+        raise _title(path, next(iter(named.values())))
     for name, count in Counter(name.casefold() for name in named.values()).items():
         if count > 1:
             raise InputError(f"{path}: the column {name!r} appears {count} times. Rename or remove the copies.")
@@ -109,8 +132,9 @@ def _frame(rows: list[list[str]], path: Path) -> pl.DataFrame:
         if any(row[len(header) :]):
             raise InputError(
                 f"{path}: the row starting {row[0]!r} has {len(row)} cells, but the header, starting {header[0]!r}, "
-                f"has {len(header)}. Quote cells that hold the separator, and delete any title above the header."
+                f"has {len(header)}. Quote cells that hold the separator, and delete any title above the header or "
+                "skip it with `skip_rows`."
             )
         row.extend([""] * (len(header) - len(row)))
-    cells = {name: [None if row[at].lower() in _MISSING else row[at] for row in body] for at, name in named.items()}
+    cells = {name: [None if row[at].lower() in missing else row[at] for row in body] for at, name in named.items()}
     return pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))

@@ -1,27 +1,24 @@
-"""BIDS datasets.
+"""BIDS datasets: which recordings there are, their sidecars, and the fields of their sessions and scans.
 
 mne-bids only parses the names. Its readers leave lock files in the data, and its search for sidecars may return those
 of another run.
 """
 
-import json
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from eegframe.datasets.contents import Contents
+from eegframe.datasets.hashes import stamp
+from eegframe.datasets.intake import Intake
+from eegframe.datasets.lookalikes import essence, match_names
 from eegframe.datasets.patterns import match_files
+from eegframe.datasets.readers import READERS, header_of, suffix_of
 from eegframe.errors import InputError, listing
 from eegframe.tables import column, read_table
 
-_SIGNALS = (".edf", ".bdf", ".vhdr", ".set", ".fif")
 _POSITIONS = ("electrodes.tsv", "coordsystem.json")
 _SIDECARS = ("events.tsv", "channels.tsv", "eeg.json", *_POSITIONS)
-_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
-_FRONT_LEFT_UP = ("CTF", "4DBti", "KitYokogawa", "EEGLAB", "EEGLAB-HJ")
+_PARTS = (".eeg", ".fdt", ".vmrk")
 
 
 def bids_recordings(root: Path) -> dict[str, dict[str, str]]:
@@ -30,7 +27,7 @@ def bids_recordings(root: Path) -> dict[str, dict[str, str]]:
 
     found = {}
     for name in match_files(root, "sub-*/**/eeg/sub-*_eeg.*"):
-        if Path(name).suffix.lower() in _SIGNALS:
+        if suffix_of(name) in READERS and suffix_of(name) not in _PARTS and not header_of(root / name):
             entities = get_entities_from_fname(name, on_error="ignore", verbose="ERROR")
             fields = {entity: value for entity, value in entities.items() if value is not None}
             participant = name.split("/")[0]
@@ -41,6 +38,20 @@ def bids_recordings(root: Path) -> dict[str, dict[str, str]]:
             if fields.pop("split", "01") == "01":  # the first part of a FIF file leads to the others
                 found[name] = {"participant": participant, **fields}
     return found
+
+
+def passed_over(root: Path, recordings: Iterable[str]) -> list[str]:
+    """The signal files and sidecars in `eeg` folders that belong to no recording, as after a slip in a name."""
+    stems = {name.rpartition("_eeg.")[0] for name in recordings}
+    entities = [set(Path(stem).name.split("_")) for stem in stems]
+    return [
+        name
+        for name in match_files(root, "sub-*/**/eeg/*")
+        if (suffix_of(name) in (*READERS, *_PARTS) or name.endswith(("_events.tsv", "_channels.tsv")))
+        and name.rpartition("_")[0] not in stems
+        and "_split-" not in name
+        and not (name.endswith(".tsv") and any(set(Path(name).name.split("_")[:-1]) <= own for own in entities))
+    ]
 
 
 def find_sidecars(root: Path, names: Iterable[str]) -> Iterator[dict[str, list[str]]]:
@@ -66,59 +77,35 @@ def find_sidecars(root: Path, names: Iterable[str]) -> Iterator[dict[str, list[s
         yield found
 
 
-def apply_sidecars(contents: Contents, sidecars: dict[str, list[str]]) -> None:
-    """Take channel types, bad channels, positions and the mains frequency from the sidecars."""
-    nearest = {kind: Path(paths[-1]) for kind, paths in sidecars.items()}
-    if "channels.tsv" in nearest:
-        _apply_channels(contents, nearest["channels.tsv"])
-    for path in sidecars.get("eeg.json", []):
-        if isinstance(mains := _read_json(Path(path)).get("PowerLineFrequency"), int | float):
-            contents.mains = float(mains)
-    if nearest.keys() >= set(_POSITIONS):
-        electrodes, system = (nearest[kind] for kind in _POSITIONS)
-        try:
-            contents.positions = _positions(electrodes, _read_json(system)) or contents.positions
-        except (AttributeError, TypeError, ValueError) as error:
-            raise InputError(f"{electrodes} or {system.name} holds a position that is no number ({error}).") from error
+def add_visit_fields(intake: Intake, root: Path) -> None:
+    """Add the columns of each recording's rows in sessions.tsv and scans.tsv to its fields."""
 
+    @cache
+    def rows_in(path: Path, key: str) -> dict[str, dict[str, str]]:
+        intake.stamps[str(path)] = stamp(path)
+        if not path.exists():
+            return {}
+        table = read_table(path, allow_empty=True, verbatim=True)
+        key = column(table, key, path)
+        rows = table.drop_nulls(key).iter_rows(named=True)
+        return {row.pop(key).replace("\\", "/").removeprefix("./").removeprefix("ses-"): row for row in rows}
 
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as JSON: {error}.") from error
-
-
-def _apply_channels(contents: Contents, path: Path) -> None:
-    table = read_table(path).fill_null("")
-    labels = {label.casefold(): label for label in contents.labels}
-    names = table[column(table, "name", path)].to_list()
-    if not any(name.casefold() in labels for name in names):
-        raise InputError(f"{path} lists {listing(names, 3)}, but the recording has {listing(contents.labels, 3)}.")
-    for name, row in zip(names, table.rename(str.lower).iter_rows(named=True), strict=True):
-        label, kind = labels.get(name.casefold(), name), row.get("type", "").lower()
-        if kind == "eeg":
-            contents.other_types.pop(label, None)
-        elif kind:
-            contents.other_types[label] = kind
-        if row.get("status", "").lower() == "bad":
-            contents.bads.append(label)
-
-
-def _positions(path: Path, system: dict[str, Any]) -> dict[str, list[float]]:
-    from mne.transforms import apply_trans, get_ras_to_neuromag_trans
-
-    table = read_table(path)
-    table = table.select(column(table, name, path) for name in ("name", "x", "y", "z")).drop_nulls()
-    if system.get("EEGCoordinateUnits") not in _METRES or table.is_empty():
-        return {}
-    points = np.array(table[:, 1:].rows(), dtype=float) * _METRES[system["EEGCoordinateUnits"]]
-    given = system.get("AnatomicalLandmarkCoordinates", "n/a")
-    landmarks = {} if given == "n/a" else {name.upper(): point for name, point in given.items()}
-    if landmarks.keys() >= {"NAS", "LPA", "RPA"}:
-        scale = _METRES.get(system.get("AnatomicalLandmarkCoordinateUnits", ""), _METRES[system["EEGCoordinateUnits"]])
-        to_head = get_ras_to_neuromag_trans(*(np.multiply(landmarks[name], scale) for name in ("NAS", "LPA", "RPA")))
-        points = apply_trans(to_head, points)
-    elif system.get("EEGCoordinateSystem") in _FRONT_LEFT_UP:
-        points = points[:, [1, 0, 2]] * [-1, 1, 1]
-    return dict(zip(table[:, 0], points.tolist(), strict=True))
+    unlisted = []
+    for entry in intake.entries:
+        person, session = entry.participant, entry.fields.get("session")
+        below = entry.name.removeprefix(f"{person}/")
+        places = [(root / person / f"{person}_scans.tsv", "filename", below.removeprefix("ses-"))]
+        if session:
+            scans = root / person / f"ses-{session}" / f"{person}_ses-{session}_scans.tsv"
+            places = [(root / person / f"{person}_sessions.tsv", "session_id", session), *places]
+            places.append((scans, "filename", below.partition("/")[2]))
+        described: dict[str, str] = {}
+        for path, key, own in places:
+            rows = rows_in(path, key)
+            if found := match_names([own], rows, essence):
+                described |= {name: value for name, value in rows[found[own]].items() if value is not None}
+            elif rows:
+                unlisted.append(f"{path.name} for {Path(entry.name).name}")
+        entry.described = {name: value for name, value in described.items() if name not in entry.fields}
+    if unlisted:
+        intake.notes.append(f"There is no row in {listing(unlisted, 3)}.")

@@ -1,26 +1,22 @@
 """From each recording's channels to the dataset's full cap."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
-from eegframe.datasets.contents import MICROVOLTS
+from eegframe.datasets.amplitudes import drifting_channels, implausible, odd_channels
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.scan import Scan, Trace
+from eegframe.datasets.positions import choose_layout
+from eegframe.datasets.scan import Scan
 from eegframe.errors import InputError, listing, suggest
 from eegframe.models.cap import Cap
 from eegframe.montages.channel_sets import expand_set
-from eegframe.montages.layouts import Layout, digitised_layout, guess_layout, load_layout, make_cap
-from eegframe.montages.names import Channel, find_channel, name_channels
+from eegframe.montages.layouts import Layout, make_cap
+from eegframe.montages.names import NUMBERED, UNPLACED, Channel, find_channel, name_channels, renamed, spelt_as
 from eegframe.spec.datasets import Dataset
 
 USABLE_SHARE = 0.9
 MAX_INTERPOLATED = 1 / 3
-# Scalp EEG varies by 2 to 200 µV within a second, so a thousandfold mistake either way falls outside.
-PLAUSIBLE_MICROVOLTS = (0.2, 2000.0)
+WHOLE_CAP = 19  # named electrodes, beside which a few numbered inputs are taken for spare ones
 
 Rows = dict[str, int]
 """A recording's scalp channels: canonical name to row in its file."""
@@ -28,23 +24,30 @@ Rows = dict[str, int]
 
 def choose_channels(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> tuple[Cap, dict[Entry, Rows]]:
     """Return the full cap, and the usable rows of each recording that can fill it. The others are left out."""
-    layout = _layout(dataset, [trace for entry in intake.included() for trace in scans[entry].traces])
+    layout = choose_layout({entry: scans[entry] for entry in intake.included()}, dataset)
     named = _name_all(intake, scans, dataset, layout)
+    faults = {entry: _faults(scans[entry], rows, dataset) for entry, rows in named.items()}
     usable = {
-        entry: {name: row for name, row in rows.items() if scans[entry].traces[row].fault is None}
-        for entry, rows in named.items()
+        entry: {name: row for name, row in rows.items() if name not in faults[entry]} for entry, rows in named.items()
     }
 
     def fault(entry: Entry, name: str) -> str | None:
-        return scans[entry].traces[named[entry][name]].fault if name in named[entry] else "absent"
+        return faults[entry].get(name) if name in named[entry] else "absent"
 
-    for entry, rows in usable.items():
-        if not rows:
-            faults = listing((f"{name} is {fault(entry, name)}" for name in named[entry]), 3)
-            labels = listing(trace.label for trace in scans[entry].traces)
-            intake.exclude(entry, f"it has no usable scalp channel: {faults or f'it holds {labels}'}")
-    implausible = {entry: _implausible(entry, scans[entry], usable[entry], dataset.unit) for entry in intake.included()}
-    intake.refuse({entry: fault for entry, fault in implausible.items() if fault}, dataset.bad_files)
+    for entry in (empty := [entry for entry, rows in usable.items() if not rows]):
+        found = listing((f"{name} is {fault(entry, name)}" for name in named[entry]), 3)
+        labels = listing(trace.label for trace in scans[entry].traces)
+        intake.exclude(entry, f"it has no usable scalp channel: {found or f'it holds {labels}'}")
+    if empty:
+        intake.notes.append(f"Left out for having no usable scalp channel: {listing((e.name for e in empty), 4)}.")
+    measured = [entry for entry in intake.included() if "simulate" not in entry.source]
+    traces = {entry: [scans[entry].traces[row] for row in usable[entry].values()] for entry in measured}
+    intake.refuse(implausible(traces, dataset.unit), dataset.bad_files)
+    if loose := [f"{t.label} in {e.name}" for e, own in traces.items() for t in drifting_channels(own, dataset.unit)]:
+        intake.notes.append(
+            f"These channels drift a hundred times as far as the others, as loose electrodes do: {listing(loose, 4)}. "
+            "`bad_channels: interpolate` would replace them."
+        )
 
     entries = intake.included()
     names = []
@@ -65,8 +68,9 @@ def choose_channels(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) 
         intake.notes.append(f"No channel is re-referenced, because some are bipolar: {listing(pairs)}.")
     for entry in entries:
         _repair(intake, entry, cap, {name: why for name in cap.names if (why := fault(entry, name))}, dataset)
-    if dataset.bad_channels == "exclude_recording" and (lost := [entry.name for entry in entries if entry.reason]):
-        remedy = "" if is_bipolar(cap) else " `bad_channels: interpolate` would fill them in."
+    if lost := [entry.name for entry in entries if entry.reason]:
+        could_repair = dataset.bad_channels == "exclude_recording" and not is_bipolar(cap)
+        remedy = " `bad_channels: interpolate` would fill them in." if could_repair else ""
         intake.notes.append(f"Left out for absent or bad channels: {listing(lost, 4)}.{remedy}")
     return cap, {entry: {name: row for name, row in usable[entry].items() if name in names} for entry in entries}
 
@@ -75,49 +79,16 @@ def is_bipolar(cap: Cap) -> bool:
     return any("-" in name for name in cap.names)
 
 
-def unknown_labels(scans: Iterable[Scan]) -> list[str]:
-    """The labels that neither the template that fits nor the recordings' own positions can place."""
-    traces = [trace for scan in scans for trace in scan.traces if trace.other_type is None]
-    template = guess_layout({trace.label for trace in traces})
-    labels = dict.fromkeys(trace.label for trace in traces if trace.position is None)
-    return [label for label in labels if template and name_channels([label], load_layout(template))[0].unknown]
-
-
-def gain(trace: Trace, unit: str | None) -> float:
-    """What to multiply a channel by, where the spec overrules its header's unit."""
-    return MICROVOLTS[unit] / trace.unit if unit else 1.0
-
-
-def _layout(dataset: Dataset, traces: list[Trace]) -> Layout:
-    if dataset.layout not in (None, "digitised"):
-        return load_layout(str(dataset.layout))
-    traces = [trace for trace in traces if trace.other_type is None]
-    labels = list(dict.fromkeys(trace.label for trace in traces))
-    template = None if dataset.layout else guess_layout([*labels, *dataset.rename.values()])
-    points = defaultdict(list)
-    for trace in traces:
-        if trace.position is not None and not re.search("e[ocmk]g", trace.label, re.IGNORECASE):
-            points[dataset.rename.get(trace.label, trace.label)].append(trace.position)
-    if template is not None:
-        layout = load_layout(template)
-        if not any(name_channels([label], layout)[0].unknown for label in points if not _left_out(label, dataset)):
-            return layout
-    if not points:
-        raise InputError(
-            f"no template fits the channels ({listing(labels) or 'none is of type EEG'}), and the recordings hold no "
-            "positions. Set `layout` to an MNE template or a positions file, or `rename` them to 10-05 sites."
-        )
-    return digitised_layout({label: np.median(positions, axis=0) for label, positions in points.items()})
-
-
-def _spellings(label: str) -> set[str]:
-    """The ways to write a label in the spec: `EEG T3-REF` may be `T3-REF` or `T3`."""
-    bare = re.sub(r"^eeg\s+", "", label.strip(" .").lower())
-    return {label.lower(), bare, bare.split("-")[0]}
-
-
-def _left_out(label: str, dataset: Dataset) -> set[str]:
-    return {name for name in dataset.exclude_channels or [] if name.strip(" .").lower() in _spellings(label)}
+def _faults(scan: Scan, rows: Rows, dataset: Dataset) -> dict[str, str]:
+    """Why each unusable channel is so. One of implausible size counts only where the spec would repair it."""
+    traces = {name: scan.traces[row] for name, row in rows.items()}
+    faults = {name: trace.fault for name, trace in traces.items() if trace.fault}
+    if dataset.bad_channels == "interpolate":
+        sound = [trace for trace in traces.values() if not trace.fault]
+        odd = odd_channels(sound, dataset.unit) + drifting_channels(sound, dataset.unit)
+        if len(odd) <= MAX_INTERPOLATED * len(traces) and len({trace.unit for trace in traces.values()}) == 1:
+            faults |= {name: "of implausible amplitude" for name, trace in traces.items() if trace in odd}
+    return faults
 
 
 def _name_all(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset, layout: Layout) -> dict[Entry, Rows]:
@@ -128,11 +99,13 @@ def _name_all(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset, layout
     named: dict[Entry, Rows] = {}
     counts: Counter[Channel] = Counter()
     matched: set[str] = set()
+    alive = {trace.label for entry in intake.included() for trace in scans[entry].traces if trace.fault != "flat"}
     for kinds, entries in groups.items():
         try:
             channels = _name(dict(kinds), dataset, layout, matched)
+            _check_unnamed([channel for channel in channels if channel.label in alive], dataset, layout)
         except InputError as error:
-            raise InputError(f"{entries[0].name}: {error}") from error
+            raise InputError(f"{entries[0].name}: {error}", error.key, error.guess) from error
         counts.update(dict.fromkeys(channels, len(entries)))
         for entry in entries:
             named[entry] = {channel.name: row for row, channel in enumerate(channels) if channel.name}
@@ -144,6 +117,20 @@ def _name_all(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset, layout
         for name in wanted or []:
             if name not in matched:
                 raise InputError(f"`{key}`: no recording has a scalp channel {name!r}. {suggest(name, labels)}")
+    for old, new in dataset.rename.items():
+        if all(renamed(label, {old: f"{new}?"}) == label for label in labels):
+            raise InputError(f"`rename`: no recording has a channel {old!r}. {suggest(old, labels)}")
+    doubtful = [
+        channel.label
+        for channel in counts
+        if channel.label in alive
+        and (
+            channel.reason in (NUMBERED, UNPLACED)
+            or (channel.reason == "its type is misc" and layout.find(channel.label))
+        )
+    ]
+    if doubtful and not dataset.channels:
+        intake.notes.append(f"Left out, though they may be on the scalp: {listing(doubtful)}. If so, `rename` them.")
     for channel, count in counts.items():
         if channel.name is None:
             intake.record("channel", "excluded", str(channel.reason), item=channel.label, count=count)
@@ -154,9 +141,11 @@ def _name_all(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset, layout
 
 def _name(types: dict[str, str | None], dataset: Dataset, layout: Layout, matched: set[str]) -> list[Channel]:
     """Name one list of labels, adding to `matched` the entries of `channels` and `exclude_channels` that apply."""
-    excluded = {label: names for label in types if (names := _left_out(label, dataset))}
+    excluded = {label: names for label in types if (names := spelt_as(label, dataset.exclude_channels or []))}
     by_label = set().union(*excluded.values())
-    channels = {label: Channel(label, None, f"its type is {kind}") for label, kind in types.items() if kind}
+    forced = {label for label in types if spelt_as(label, dataset.rename)}  # `rename` overrules a declared type
+    typed = {label: kind for label, kind in types.items() if kind and label not in forced}
+    channels = {label: Channel(label, None, f"its type is {kind}") for label, kind in typed.items()}
     channels |= {label: Channel(label, None, "in `exclude_channels`") for label in excluded}
     candidates = [label for label in types if label not in channels]
     channels |= {channel.label: channel for channel in name_channels(candidates, layout, dataset.rename)}
@@ -177,26 +166,23 @@ def _name(types: dict[str, str | None], dataset: Dataset, layout: Layout, matche
             channel for spelling in expand_set(dataset.channels) for channel in find(spelling)
         }:
             channels[channel.label] = replace(channel, name=None, reason="not in `channels`")
-    elif unknown := [channel.label for channel in channels.values() if channel.unknown]:
-        raise InputError(
-            f"{layout.name} has no place for {listing(unknown)}. Say which electrode each is with `rename`, list it "
-            "in `exclude_channels`, or choose another `layout`."
-        )
     return [channels[label] for label in types]
 
 
-def _implausible(entry: Entry, scan: Scan, rows: Rows, unit: str | None) -> str | None:
-    traces = [scan.traces[row] for row in rows.values()]
-
-    def amplitude(assumed: str | None) -> float:
-        return float(np.median([trace.amplitude * gain(trace, assumed) for trace in traces]))
-
-    low, high = PLAUSIBLE_MICROVOLTS
-    if "simulate" in entry.source or low <= amplitude(unit) <= high:
-        return None
-    fitting = [name for name in ("V", "mV", "uV", "nV") if 1 <= amplitude(name) <= 500]
-    hint = f"If its numbers are in {fitting[0]}, set `unit: {fitting[0]}`." if fitting else "Check `unit`."
-    return f"{entry.name} varies by about {amplitude(unit):.3g} µV, which is implausible for scalp EEG. {hint}"
+def _check_unnamed(channels: list[Channel], dataset: Dataset, layout: Layout) -> None:
+    """Stop at channels that carry signal and may be scalp electrodes, unless `channels` has made the choice."""
+    n_named = sum(channel.name is not None for channel in channels)
+    numbered = [channel for channel in channels if channel.reason == NUMBERED]
+    spare = numbered if n_named >= max(WHOLE_CAP, len(numbered)) else []
+    unknown = [each.label for each in channels if (each.unknown or each in numbered) and each not in spare]
+    if unknown and not dataset.channels:
+        few = 4 * len(unknown) <= n_named
+        raise InputError(
+            f"{layout.name} has no place for {listing(unknown)}. Say which electrode each is with `rename`, list it "
+            "in `exclude_channels`, or choose another `layout`.",
+            "exclude_channels" if few else "rename",
+            unknown,
+        )
 
 
 def _repair(intake: Intake, entry: Entry, cap: Cap, faults: dict[str, str], dataset: Dataset) -> None:

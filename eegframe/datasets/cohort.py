@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from eegframe.datasets.channels import choose_channels, is_bipolar
+from eegframe.datasets.copies import shared_signal
 from eegframe.datasets.intake import Entry, Intake
 from eegframe.datasets.participants import check_identities, choose_recordings
 from eegframe.datasets.preprocessing import Preprocessing
@@ -67,6 +68,7 @@ class Cohort:
     segments: pl.DataFrame
     tables: dict[str, pl.DataFrame]
     stamps: dict[str, list[int] | None]
+    unused_events: dict[str, int]
 
     def summary(self) -> str:
         """Say what was taken in and what was left out, in a few lines."""
@@ -84,6 +86,10 @@ class Cohort:
             for part in self.segments.with_columns(session).sort("session").partition_by("session"):
                 name = part["session"][0]
                 lines.append(f"session {name}: {_people(part)}, {_each(part)}")
+        if left_out := self.tables["audit"].filter(kind="channel", action="excluded")["item"].unique().sort().to_list():
+            lines.append(f"channels not used: {listing(left_out, 10)}")
+        if self.unused_events:
+            lines.append(f"events not used: {listing(f'{name} ({n:,})' for name, n in self.unused_events.items())}")
         if changes := _changes(self.tables["audit"]):
             lines.append(f"{changes} (the `audit` table says why)")
         return "\n".join(lines)
@@ -102,7 +108,7 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
     recordings = {entry: plan_recording(entry, scans[entry], rows[entry], cap, dataset) for entry in intake.included()}
     windows = choose_segments(intake, scans, recordings, dataset, cache, title)
     included = {entry: recordings[entry] for entry in intake.included()}
-    _check_duplicates(intake, list(included.values()), dataset)
+    _check_shared_signal(intake, included, scans, dataset)
     _note_losses(intake, dataset)
 
     everything = _window_table(windows)
@@ -129,23 +135,28 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
             "audit": pl.DataFrame(intake.audit, schema=_AUDIT),
         },
         stamps=intake.stamps,
+        unused_events=intake.unused_events,
     )
 
 
 def _scan(intake: Intake, dataset: Dataset, cache: Path, title: str | None) -> dict[Entry, Scan]:
     entries = intake.included()
     results = dict(zip(entries, scan_all([entry.source for entry in entries], cache, title), strict=True))
-    faults = {entry: str(result) for entry, result in results.items() if isinstance(result, InputError)}
+    faults = {entry: result for entry, result in results.items() if isinstance(result, InputError)}
     intake.refuse(faults, dataset.bad_files)
     scans = {entry: scan for entry, scan in results.items() if isinstance(scan, Scan)}
     # MNE reads on through the parts of a split FIF file, so the later ones are in the first already.
     parts = {file: entry for entry, scan in scans.items() for file in scan.stamps if file != entry.source["path"]}
+    parts = {file: entry for file, entry in parts.items() if file != entry.source.get("events")}
+    remarks = defaultdict(list)
     for entry, scan in scans.items():
         if whole := parts.get(entry.source.get("path", "")):
             intake.exclude(entry, f"it is read as a part of {whole.name}")
         entry.sfreq, entry.n_channels, entry.duration = scan.sfreq, len(scan.traces), scan.duration
-        intake.notes += [f"{entry.name}: {remark}" for remark in scan.remarks]
         intake.stamps |= scan.stamps
+        for remark in dict.fromkeys(scan.remarks):
+            remarks[remark].append(entry.name)
+    intake.notes += [f"{listing(names, 2)}: {remark}" for remark, names in remarks.items()]
     return scans
 
 
@@ -155,18 +166,27 @@ def _known_origin(dataset: Dataset) -> str | None:
     return "eegmmidb" if dataset.source == "eegbci" else None
 
 
-def _check_duplicates(intake: Intake, recordings: list[Recording], dataset: Dataset) -> None:
+def _check_shared_signal(
+    intake: Intake, recordings: dict[Entry, Recording], scans: dict[Entry, Scan], dataset: Dataset
+) -> None:
     """The same signal on both sides of a split would be scored as if it were unseen."""
-    first: dict[str, Recording] = {}
-    for recording in recordings:
-        twin = first.setdefault(recording.recipe["checksum"], recording)
-        if twin is recording:
-            continue
-        found = f"{twin.name} and {recording.name} hold the same signal"
-        leaks = twin.participant != recording.participant or dataset.split.within_participant
-        if leaks and not dataset.allow_duplicates:
-            raise InputError(f"{found}, which could leak across a split. Remove one, or set `allow_duplicates: true`.")
-        intake.notes.append(f"{found}.")
+    entries, found = list(recordings), {}
+    first: dict[str, Entry] = {}
+    for one, other, here, there in shared_signal([scans[entry].landmarks for entry in entries]):
+        found[entries[one], entries[other]] = f"hold the same signal, at {here:.0f} s and at {there:.0f} s"
+    for entry, recording in recordings.items():
+        if (twin := first.setdefault(recording.recipe["checksum"], entry)) is not entry:
+            found[twin, entry] = "hold the same signal"
+    texts = {pair: f"{pair[0].name} and {pair[1].name} {text}" for pair, text in found.items()}
+    leaking = [pair for pair in found if pair[0].participant != pair[1].participant or dataset.split.within_participant]
+    if leaking and not dataset.allow_duplicates:
+        more = f" So do {counted(len(leaking) - 1, 'more pair')}." if len(leaking) > 1 else ""
+        raise InputError(
+            f"{texts[leaking[0]]}, which could leak across a split.{more} Keep one of each, by narrowing `pattern` "
+            "or with `select`, or give both to one participant.",
+            "allow_duplicates",
+        )
+    intake.notes += [f"{text}." for text in list(texts.values())[:5]]
 
 
 def _note_losses(intake: Intake, dataset: Dataset) -> None:

@@ -11,9 +11,19 @@ Source = dict[str, Any]
 """JSON that says how to read one recording: its `path` or its `simulate` recipe, and any companion files."""
 
 MICROVOLTS = {"V": 1e6, "mV": 1e3, "uV": 1.0, "µV": 1.0, "nV": 1e-3}
+# The micro sign also comes as a Greek letter, and as UTF-8 or Shift JIS that was read as Latin-1.
+_VOLT = re.compile(r"(?:(u|µ|âµ|î¼|\x83ê|micro)|(m|milli)|(n|nano))?[ -]?v(?:olts?)?", re.IGNORECASE)
+_BREAKS = (
+    r"((bad|edge)[ _])?boundary|discontinuity|bad_acq_skip",  # EEGLAB, BIDS and MNE
+    r"new segment(/.*)?|dc correction(/.*)?|buffer overflow|lost ?samples.*",  # BrainVision
+    r"(marker/)?impedance|bad_disconnection|amplifier (dis|re)connected",  # ANT Neuro
+    r"break cnt|epoc",  # EGI
+    r"(segment: )?rec start.*|recording (paused|resumed|gap)",  # clinical systems
+)
 # An annotation that was saved as BrainVision comes back as a comment.
-_BREAK = re.compile(r"(comment/)?((bad|edge)[ _])?boundary|new segment/.*", re.IGNORECASE)
+_BREAK = re.compile(rf"(comment/)?({'|'.join(_BREAKS)})", re.IGNORECASE)
 _BAD = re.compile(r"bad|comment/bad_", re.IGNORECASE)
+_MIN_REPEATED_VALUES = 16
 
 
 class Event(NamedTuple):
@@ -24,9 +34,22 @@ class Event(NamedTuple):
     name: str
 
 
+class Clock(NamedTuple):
+    """When a file starts, in POSIX seconds. If it is not `dated`, only the time of day holds."""
+
+    seconds: float
+    dated: bool = True
+
+
+def microvolts_in(unit: str) -> float | None:
+    """The microvolts in one unit, however a header spells it; None if it is blank or no voltage."""
+    match = _VOLT.fullmatch(unit.strip("\0 "))
+    return (1e6, 1.0, 1e3, 1e-3)[match.lastindex or 0] if match else None
+
+
 def is_break(name: str) -> bool:
     """Whether an event of this name marks a discontinuity."""
-    return bool(_BREAK.fullmatch(name))
+    return bool(_BREAK.fullmatch(name.strip()))
 
 
 def is_housekeeping(name: str) -> bool:
@@ -53,14 +76,23 @@ class Contents:
         Samples at which the signal is discontinuous.
     repeats
         [sample, count] for each break after which the signal goes over the `count` samples before it again.
+    pauses
+        [sample, seconds] for each break whose length the file states.
+    counts_pauses
+        Whether the format's own annotations count the time of those pauses.
     other_types
         The type of each channel that the file declares not to be EEG.
     positions
-        Digitised positions, in metres in the head frame.
+        The electrodes' positions as stored. x points right, y forward and z up, unless `unoriented` names a file
+        that does not say.
     start
-        The POSIX time of the first sample, if the file has a date.
+        The time of the first sample, if the file states it.
+    cropped
+        The seconds that were cut off before the first sample. MNE's annotations may count them.
+    echoes
+        Trigger codes that only repeat an annotation under another name.
     remarks
-        What the reader had to leave out, for the audit.
+        What the plan should say about this recording.
     """
 
     labels: list[str]
@@ -71,15 +103,67 @@ class Contents:
     events: list[Event] = field(default_factory=list)
     breaks: list[int] = field(default_factory=list)
     repeats: list[list[int]] = field(default_factory=list)
+    pauses: list[tuple[int, float]] = field(default_factory=list)
+    counts_pauses: bool = False
     other_types: dict[str, str] = field(default_factory=dict)
     bads: list[str] = field(default_factory=list)
     positions: dict[str, list[float]] = field(default_factory=dict)
+    unoriented: str | None = None
     mains: float | None = None
-    start: float | None = None
+    start: Clock | None = None
+    cropped: float = 0.0
+    echoes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
+    @property
+    def n_times(self) -> int:
+        return self.microvolts.shape[1]
 
-def join_trials(trials: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """Lay (n_trials, n_channels, n_times) end to end. Returns the signal and the sample at which each trial starts."""
+    @property
+    def duration(self) -> float:
+        return self.n_times / self.sfreq
+
+    def correct_unit(self, row: int, unit: float) -> None:
+        """Take a channel's stored numbers for `unit` microvolts each."""
+        if not np.isclose(unit, self.units[row]):
+            self.microvolts[row] *= unit / self.units[row]
+            self.units[row] = unit
+
+    def without_pauses(self, events: list[Event]) -> list[Event]:
+        """Move events from the time on the wall to the time in the stored signal. Those within a pause are dropped."""
+        if not self.pauses:
+            return events
+        samples, lengths = np.array(self.pauses).T
+        starts = samples / self.sfreq + lengths.cumsum() - lengths
+
+        def stored(time: float) -> float:
+            return time - float(np.clip(time - starts, 0, lengths).sum())
+
+        moved = []
+        for onset, duration, name in events:
+            remaining = stored(onset + duration) - stored(onset)
+            if remaining > 1e-9 or not ((starts <= onset) & (onset < starts + lengths - 0.5 / self.sfreq)).any():
+                moved.append(Event(stored(onset), remaining, name))
+        return moved
+
+
+def joined_trials(labels: list[str], trials: np.ndarray, sfreq: float, units: np.ndarray) -> Contents:
+    """Lay (n_trials, n_channels, n_times) microvolts end to end, with a break before each trial but the first."""
     n_trials, n_channels, n_times = trials.shape
-    return trials.transpose(1, 0, 2).reshape(n_channels, -1), list(range(0, n_trials * n_times, n_times))
+    breaks = list(range(n_times, n_trials * n_times, n_times))
+    counts = map(_shared_samples, trials, trials[1:])
+    repeats = [[start, count] for start, count in zip(breaks, counts, strict=True) if count]
+    microvolts = trials.transpose(1, 0, 2).reshape(n_channels, -1)
+    return Contents(labels, microvolts, sfreq, units, breaks=breaks, repeats=repeats)
+
+
+def _shared_samples(first: np.ndarray, second: np.ndarray) -> int:
+    """How far two epochs overlap. Files do not say, so the samples must agree but for a baseline."""
+    first, second = np.nan_to_num(np.diff(first[:8])), np.nan_to_num(np.diff(second[:8]))
+    width = -(-_MIN_REPEATED_VALUES // len(first))
+    if first.shape[1] <= width:
+        return 0
+    stretches = np.lib.stride_tricks.sliding_window_view(first, width, axis=1)
+    step = int(np.abs(stretches - second[:, None, :width]).sum(axis=(0, 2)).argmin())
+    tail, head = first[:, step:], second[:, : first.shape[1] - step]
+    return tail.shape[1] + 1 if np.abs(tail - head).sum() < 0.01 * np.abs(tail).sum() else 0

@@ -1,47 +1,79 @@
 """Events and sleep stages kept in a companion file."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import polars as pl
 
-from eegframe.datasets.arrays import read_variables
-from eegframe.datasets.contents import Event, is_break
-from eegframe.errors import InputError
-from eegframe.tables import WORKBOOKS, column, read_table
+from eegframe.datasets.contents import Clock, Event, is_break
+from eegframe.datasets.formats.arrays import read_variables
+from eegframe.datasets.formats.brainvision import read_markers
+from eegframe.datasets.formats.edf import decoded, read_edf_events
+from eegframe.datasets.formats.eeglab import read_fields, with_boundaries
+from eegframe.datasets.formats.from_mne import as_events
+from eegframe.errors import InputError, Unsettled, counted
+from eegframe.tables import WORKBOOKS, column, is_missing, read_table
 
-_TABLES = (".tsv", ".csv", ".json", *WORKBOOKS)
+EVENT_TABLES = (".tsv", ".csv", ".json", *WORKBOOKS)
 _NAME_COLUMNS = ("trial_type", "value", "description")
 _PERSON_COLUMNS = {"participant", "participant_id", "subject", "subject_id"}
-_ANNOTATIONS = (".edf", ".bdf", ".vmrk", ".fif", ".set", ".txt")
+_IN_SECONDS = r"[ _]?[(\[]?(s|secs?|seconds)?[)\]]?"
+_EARLIEST_DATE = 1e8  # POSIX seconds. MNE counts from 1970 in the CSV of a recording that has no date.
+
+
+@dataclass
+class EventFile:
+    """The events of a companion file, in seconds from its own start.
+
+    Attributes
+    ----------
+    counts
+        How its time passes. `samples` stops in a pause, `wall` does not, and `mne` stops but includes what was cropped
+        off the recording. `seconds` does not say.
+    duration
+        The length of the signal that the events were made for, if it says.
+    """
+
+    path: Path
+    events: list[Event]
+    counts: Literal["samples", "wall", "mne", "seconds"]
+    start: Clock | None = None
+    duration: float | None = None
+    remarks: list[str] = field(default_factory=list)
 
 
 def read_events(
-    path: Path, name_column: str | None, sfreq: float, n_times: int, start: float | None = None
-) -> list[Event]:
-    """Read a table, a file of MNE's annotations, per-sample stage masks in a `.mat` file, or WFDB annotations.
+    path: Path, name_column: str | None, sfreq: float, n_times: int, encoding: str | None = None
+) -> EventFile:
+    """Read a table, a file of annotations, per-sample stage masks in a `.mat` file, or WFDB annotations.
 
-    The last three arguments describe the recording, as in `Contents`.
+    `sfreq` and `n_times` describe the recording, and `encoding` is that of annotations in EDF.
     """
-    suffix = path.suffix.lower()
-    if suffix in _TABLES:
-        return _from_table(path, name_column)
+    if path.suffix.lower() in EVENT_TABLES:
+        return _from_table(path, name_column, n_times / sfreq)
     try:
-        if suffix in _ANNOTATIONS:
-            return _from_annotations(path, sfreq, start)
-        return _from_masks(path, sfreq, n_times) if suffix == ".mat" else _from_wfdb(path, sfreq)
+        with warnings.catch_warnings(action="ignore"):
+            return _from_annotations(path, sfreq, n_times, encoding)
+    except Unsettled as error:
+        raise error.at(path) from error
     except Exception as error:  # the readers of damaged files fail in every way
         raise InputError(f"{path} cannot be read as events: {error}.") from error
 
 
 def check_shared(path: Path, fields: Iterable[str]) -> None:
-    """Several recordings may share one schedule of events, but not a table that lists the events of each in turn."""
-    if path.suffix.lower() not in _TABLES:
+    """Refuse a file that serves several recordings, if it lists the events of each in turn and not one schedule."""
+    if path.suffix.lower() not in EVENT_TABLES:
         return
     table, owners = read_table(path, allow_empty=True), _PERSON_COLUMNS | {field.lower() for field in fields}
-    onsets = [_seconds(onset, path) for onset in table[column(table, "onset", path)].drop_nulls()]
+    cells = table[_time_column(table, "onset", path)].drop_nulls()
+    onsets = [_seconds(cell.replace(",", "."), path) for cell in cells]
     if onsets != sorted(onsets) or any(cells.name.lower() in owners and cells.n_unique() > 1 for cells in table):
         raise InputError(
             f"{path} seems to list the events of several recordings, and each would get all of them. Give each "
@@ -49,25 +81,60 @@ def check_shared(path: Path, fields: Iterable[str]) -> None:
         )
 
 
-def _from_table(path: Path, name_column: str | None) -> list[Event]:
+def _from_table(path: Path, name_column: str | None, length: float) -> EventFile:
     """One column names the events. Breaks and MNE's `BAD` spans count in any of the usual ones."""
-    table = read_table(path, allow_empty=True)
+    table = read_table(path, allow_empty=True, verbatim=True)
     headers = {header.lower(): header for header in table.columns}
-    usual = [headers[name] for name in _NAME_COLUMNS if name in headers and table[headers[name]].is_not_null().any()]
-    naming = column(table, name_column, path) if name_column else next(iter(usual), None)
-    if naming is None:
-        return []
-    onset_column, events = column(table, "onset", path), []
-    for row in table.drop_nulls(onset_column).iter_rows(named=True):
+    usual = [headers[name] for name in (*_NAME_COLUMNS, "event_type", "type") if name in headers]
+    filled = (name for name in usual if name.lower() in _NAME_COLUMNS and not all(map(is_missing, table[name])))
+    naming = [column(table, name_column, path)] if name_column else list(filled)[:1]
+    found = EventFile(path, [], "seconds")
+    if not naming and not usual:
+        return found
+    onset_column = _time_column(table, "onset", path)
+    timed = table.filter(pl.Series([not is_missing(cell) for cell in table[onset_column]], dtype=pl.Boolean))
+    if len(timed) < len(table):
+        found.remarks.append(f"{path.name} has {counted(len(table) - len(timed), 'row')} without an onset.")
+    lasts = any(header.startswith("duration") for header in headers)
+    cells = timed[_time_column(table, "duration", path)] if lasts else [None] * len(timed)
+    onsets, durations = _times(
+        list(timed[onset_column]), ["0" if is_missing(cell) else str(cell) for cell in cells], path, length
+    )
+    for row, onset, duration in zip(timed.iter_rows(named=True), onsets, durations, strict=True):
         marks = (name for header in usual if (name := row[header]) and (name.startswith("BAD") or is_break(name)))
-        for name in dict.fromkeys(filter(None, (row[naming], *marks))):
-            duration = row.get(headers.get("duration", "")) or "0"
-            events.append(Event(_seconds(row[onset_column], path), _seconds(duration, path), name))
-    return events
+        names = dict.fromkeys(filter(None, (*(row[header] for header in naming), *marks)))
+        found.events += [Event(onset, duration, name) for name in names]
+    if onsets and min(onsets) > _EARLIEST_DATE:
+        found.start = Clock(0.0)
+    elif onsets and ":" in timed[onset_column][0]:
+        found.counts = "mne"
+    return found
+
+
+def _time_column(table: pl.DataFrame, name: str, path: Path) -> str:
+    """The header for `onset` or `duration`, which may add that it is in seconds."""
+    for header in table.columns:
+        if re.fullmatch(name + _IN_SECONDS, header, re.IGNORECASE):
+            return header
+    if other := next((header for header in table.columns if header.lower().startswith(name)), None):
+        raise Unsettled(f"{path}: the column {other!r} may not be in seconds. Give seconds, under the header {name}.")
+    return column(table, name, path)
+
+
+def _times(onsets: list[str], durations: list[str], path: Path, length: float) -> tuple[list[float], list[float]]:
+    """A comma is a decimal mark if some cell could not mean thousands within a recording of this length."""
+    commas = [cell for cell in (*onsets, *durations) if re.fullmatch(r"-?\d+,\d+", cell)]
+    if not all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) and int(cell.replace(",", "")) <= length for cell in commas):
+        onsets, durations = ([cell.replace(",", ".") for cell in cells] for cells in (onsets, durations))
+    return [_seconds(cell, path) for cell in onsets], [_seconds(cell, path) for cell in durations]
 
 
 def _seconds(text: str, path: Path) -> float:
+    """A number, or a date and time as POSIX seconds."""
     try:
+        if re.match(r"\d{4}-\d\d-\d\d.\d\d:", text):
+            moment = datetime.fromisoformat(text)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         if math.isfinite(value := float(text)):
             return value
     except ValueError:
@@ -75,14 +142,29 @@ def _seconds(text: str, path: Path) -> float:
     raise InputError(f"{path}: {text!r} is no time. Write onsets and durations in seconds, such as 12.5.")
 
 
-def _from_annotations(path: Path, sfreq: float, start: float | None) -> list[Event]:
-    """Dated annotations count from their date, which a cropped recording's first sample lies after."""
+def _from_annotations(path: Path, sfreq: float, n_times: int, encoding: str | None) -> EventFile:
     import mne
 
-    with warnings.catch_warnings(action="ignore"), mne.use_log_level("ERROR"):
-        annotations = mne.read_annotations(path, sfreq=sfreq if path.suffix == ".vmrk" else "auto")
-    shift = annotations.orig_time.timestamp() - start if annotations.orig_time and start is not None else 0.0
-    return [Event(item["onset"] + shift, float(item["duration"]), str(item["description"])) for item in annotations]
+    suffix = path.suffix.lower()
+    if suffix in (".edf", ".bdf"):
+        events, start = read_edf_events(path)
+        remarks: list[str] = []
+        return EventFile(path, decoded(events, encoding, remarks), "wall", start, remarks=remarks)
+    if suffix == ".mat":
+        return EventFile(path, _from_masks(path, sfreq, n_times), "samples")
+    with mne.use_log_level("ERROR"):
+        if suffix in (".vmrk", ".amrk"):
+            events, start = read_markers(path, sfreq)
+            return EventFile(path, events, "samples", start)
+        if suffix not in (".fif", ".txt", ".set"):
+            return EventFile(path, _from_wfdb(path, sfreq), "samples")
+        annotations = mne.read_annotations(path)
+    if suffix == ".set":
+        fields = read_fields(path, "pnts", "srate", "trials")
+        duration = fields["pnts"] * fields["trials"] / fields["srate"]
+        return EventFile(path, with_boundaries(as_events(annotations)), "samples", duration=duration)
+    start = Clock(annotations.orig_time.timestamp()) if annotations.orig_time else None
+    return EventFile(path, as_events(annotations), "mne", start)
 
 
 def _from_masks(path: Path, sfreq: float, n_times: int) -> list[Event]:

@@ -1,10 +1,11 @@
 """The state of a dataset's intake: the recordings found, and the audit of all that is changed or left out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from eegframe.datasets.contents import Event, Source
-from eegframe.errors import InputError, listing
+from eegframe.errors import InputError, Unsettled, listing
 
 
 @dataclass(eq=False)
@@ -16,6 +17,8 @@ class Entry:
     source: Source
     events: list[Event] | None = None
     """Given by the source, in place of those in the file."""
+    described: dict[str, str] = field(default_factory=dict)
+    """The cells of its rows in BIDS's tables of sessions and scans, which overrule those of its participant."""
     listed: bool = False
     """A participants table has a row for its participant, under that very name."""
     reason: str | None = None
@@ -37,6 +40,7 @@ class Intake:
     notes: list[str] = field(default_factory=list)
     stamps: dict[str, list[int] | None] = field(default_factory=dict)
     """The size and times of every file that was read."""
+    unused_events: dict[str, int] = field(default_factory=dict)
 
     def included(self) -> list[Entry]:
         """Raises an `InputError`, with the reasons, once no recording is left."""
@@ -56,11 +60,14 @@ class Intake:
         entry.reason = reason
         self.record("recording", "excluded", reason, entry, entry.name)
 
-    def refuse(self, faults: dict[Entry, str], bad_files: str) -> None:
-        """Stop at files that cannot be trusted, unless the spec says to leave them out."""
-        if faults and bad_files == "stop":
-            more = f"\n... and {len(faults) - 5} more." if len(faults) > 5 else ""
-            remedy = "To go on without such files, set `bad_files: exclude`."
-            raise InputError("\n".join(list(faults.values())[:5]) + f"{more}\n{remedy}")
+    def refuse(self, faults: Mapping[Entry, InputError], bad_files: str) -> None:
+        """Stop at files that cannot be trusted. The spec may say to leave out those that no setting would mend."""
+        stopping: list[InputError] = [fault for fault in faults.values() if isinstance(fault, Unsettled)]
+        remedy = [] if stopping else ["To go on without such files, set `bad_files: exclude`."]
+        if stopping := stopping or (list(faults.values()) if bad_files == "stop" else []):
+            more = [f"... and {len(stopping) - 3} more."] if len(stopping) > 3 else []
+            raise InputError("\n".join([*map(str, stopping[:3]), *more, *remedy]), stopping[0].key, stopping[0].guess)
         for entry, fault in faults.items():
-            self.exclude(entry, fault)
+            self.exclude(entry, str(fault))
+        if faults:
+            self.notes.append(f"Left out under `bad_files`: {listing((entry.name for entry in faults), 4)}.")

@@ -1,16 +1,17 @@
 """The fields of recordings: joining a participants table, and choosing recordings by field."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from eegframe.datasets.bids import add_visit_fields
 from eegframe.datasets.hashes import stamp
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.lookalikes import lookalikes
+from eegframe.datasets.lookalikes import essence, folded, lookalikes, match_names
 from eegframe.errors import InputError, listing, suggest
 from eegframe.identity import digest
 from eegframe.spec.datasets import Dataset, Participants
-from eegframe.tables import column, read_table
+from eegframe.tables import check_header, column, is_missing, read_table
 
 Row = dict[str, str]
 
@@ -19,13 +20,21 @@ def choose_recordings(intake: Intake, dataset: Dataset) -> None:
     """Settle every recording's fields, and leave out all that can be left out without reading signal."""
     named = _fields_in_use(dataset)
     own = {name for entry in intake.entries for name in entry.fields}
+    everyone = list(intake.entries)
     _select(intake, {name: values for name, values in dataset.select.items() if name in own})
-    section = dataset.participants
-    if section is None and dataset.source == "bids" and dataset.root and (dataset.root / "participants.tsv").exists():
-        section = Participants(file="participants.tsv")
+    section, spoken = dataset.participants, _values_in_use(dataset)
+    if dataset.source == "bids" and dataset.root:
+        add_visit_fields(intake, dataset.root)
+        if section is None and (dataset.root / "participants.tsv").exists():
+            section = Participants(file="participants.tsv")
+    described = {entry: _as_fields(entry.described, named, spoken) for entry in intake.entries}
     if section is not None:
-        needed = bool(section.participant) or not own >= {*named, "participant"}
-        _join(intake, section, (dataset.root or Path()) / section.file, named, needed)
+        needed = bool(section.participant) or not own.union(*described.values()) >= {*named, "participant"}
+        path = (dataset.root or Path()) / section.file
+        ids = {entry.fields[section.field] for entry in everyone if section.field in entry.fields}
+        _join(intake, section, path, named, needed, *_rows_by_id(intake, section, path, named, spoken, ids))
+    for entry, fields in described.items():
+        entry.fields |= fields
     known = {name for entry in intake.included() for name in entry.fields}
     if "participant" not in known:
         raise InputError(
@@ -50,7 +59,8 @@ def check_identities(intake: Intake) -> None:
         if not (listed[name] and listed[twin]):
             raise InputError(
                 f"the participants {name!r} and {twin!r} may be one person, who would then leak across a split. "
-                "Spell them alike or, if they are two, give each a row in a `participants` table."
+                "Spell them alike or, if they are two, give each a row in a `participants` table.",
+                "participants",
             )
 
 
@@ -61,10 +71,32 @@ def _fields_in_use(dataset: Dataset) -> list[str]:
     return [name for name in names if (name and name not in ("participant", "trial")) or name in dataset.select]
 
 
-def _join(intake: Intake, section: Participants, path: Path, named: list[str], needed: bool) -> None:
+def _values_in_use(dataset: Dataset) -> dict[str, set[str]]:
+    """The values that the spec names for each field. These are never missing, even if they read `NA` or `null`."""
+    values = defaultdict(set, {field: set(wanted) for field, wanted in dataset.select.items()})
+    for section in (dataset.labels, dataset.split):
+        if section and section.field and section.map:
+            values[section.field] |= set(section.map)
+    return values
+
+
+def _as_fields(cells: Mapping[str, str | None], names: Iterable[str], spoken: dict[str, set[str]]) -> Row:
+    """The cells of a row that hold a value. Columns take their spelling from `names`."""
+    spelling = {folded(name): name for name in names}
+    row = {spelling.get(folded(header), header): cell for header, cell in cells.items()}
+    return {name: cell for name, cell in row.items() if cell and (not is_missing(cell) or cell in spoken.get(name, ()))}
+
+
+def _join(
+    intake: Intake,
+    section: Participants,
+    path: Path,
+    named: list[str],
+    needed: bool,
+    key: str,
+    rows: dict[str, list[Row]],
+) -> None:
     """Add a table's columns to the fields. A recording without a row is left out if it needs one."""
-    intake.stamps[str(path)] = stamp(path)
-    key, rows = _rows_by_key(section, path, (*named, *intake.entries[0].fields, "participant"))
     unmatched = []
     for entry in intake.included():
         if section.field not in entry.fields:
@@ -82,7 +114,7 @@ def _join(intake: Intake, section: Participants, path: Path, named: list[str], n
                 )
         agreed = {name: value for name, (value, *others) in found.items() if not others}
         for name in agreed.keys() & entry.fields.keys() & set(named) - {"participant"}:
-            if agreed[name] != entry.fields[name]:
+            if not _is_same(name, agreed[name], entry.fields[name]):
                 raise InputError(
                     f"{path} gives {entry.name} the {name} {agreed[name]!r}, but its path says {entry.fields[name]!r}. "
                     "Correct one, or rename the column."
@@ -96,41 +128,62 @@ def _join(intake: Intake, section: Participants, path: Path, named: list[str], n
     if needed and len(unmatched) == len(intake.included()):
         raise InputError(
             f"{path}: column {key!r} holds {listing(rows, 4)}, but the recordings' {section.field} is "
-            f"{listing(absent, 4)}. They must be the same text, leading zeros included; `participants.key` chooses "
-            "another column."
+            f"{listing(absent, 4)}. Spell them alike, or choose another column with `participants.key`."
         )
-    note = f"{path.name} has no row for {listing(absent, 4)}" + ("; they are left out." if needed else ".")
-    if near := listing((twin for _, twin in lookalikes(absent, rows)), 4):
-        note += f" It has {near}: ids must be the same text, leading zeros included."
-    intake.notes.append(note)
+    intake.notes.append(
+        f"{path.name} has no row for {listing(absent, 4)}" + ("; they are left out." if needed else ".")
+    )
     for entry in unmatched if needed else []:
         intake.exclude(entry, f"{path.name} has no row for {entry.fields[section.field]}")
 
 
-def _rows_by_key(section: Participants, path: Path, names: Iterable[str]) -> tuple[str, dict[str, list[Row]]]:
-    """Return the key column, and the rows of each of its values. Columns take their spelling from `names`."""
-    table = read_table(path, section.sheet, section.skip_rows)
+def _rows_by_id(
+    intake: Intake, section: Participants, path: Path, named: list[str], spoken: dict[str, set[str]], ids: set[str]
+) -> tuple[str, dict[str, list[Row]]]:
+    """Return the key column, and the rows of each id.
+
+    A row that is nobody's serves the one id that differs from it only in case, spacing, `sub-` or leading zeros.
+    """
+    intake.stamps[str(path)] = stamp(path)
+    table = read_table(path, section.sheet, section.skip_rows, verbatim=True)
+    check_header(table, set(named) - intake.entries[0].fields.keys(), path)
     key = column(table, section.key, path) if section.key else table.columns[0]
     person = column(table, section.participant, path) if section.participant else None
-    spelling = {name.casefold(): name for name in names}
+    names = (*named, *intake.entries[0].fields, "participant")
     rows = defaultdict(list)
     for cells in table.drop_nulls({key, person or key}).iter_rows(named=True):
-        row = {spelling.get(name.casefold(), name): value for name, value in cells.items() if value is not None}
-        if key.casefold() not in spelling:  # it would only repeat the field that it is joined to
-            del row[key]
+        if person and is_missing(cells[person]):
+            continue
+        row = _as_fields(cells, names, spoken)
+        if folded(key) not in map(folded, names):  # it would only repeat the field that it is joined to
+            row.pop(key, None)
         rows[cells[key]].append(row | ({"participant": cells[person]} if person else {}))
-    return key, rows
+
+    def form(name: str) -> str:
+        return essence(name.removeprefix("sub-"))
+
+    spare, wanting = sorted(rows.keys() - ids), sorted(ids - rows.keys())
+    twins, back = match_names(wanting, spare, form), match_names(spare, wanting, form)
+    if twins := {name: twin for name, twin in twins.items() if back.get(twin) == name}:
+        found = listing((f"{twin} for {name}" for name, twin in twins.items()), 4)
+        intake.notes.append(f"{path.name} spells some ids otherwise, and its rows are taken so: {found}.")
+    return key, rows | {name: rows[twin] for name, twin in twins.items()}
 
 
 def _own_row(entry: Entry, rows: list[Row]) -> dict[str, set[str]]:
     """Each column's values. Of one row per session or run, only the recording's own counts."""
     own = {name: value for name, value in entry.fields.items() if name != "participant"}
-    fitting = [row for row in rows if all(row.get(name, value) == value for name, value in own.items())]
+    fitting = [row for row in rows if all(_is_same(name, row.get(name, value), value) for name, value in own.items())]
     values = defaultdict(set)
     for row in fitting or rows:
         for name, value in row.items():
             values[name].add(value)
     return values
+
+
+def _is_same(field: str, cell: str, value: str) -> bool:
+    """Whether a cell gives a field the value that a path does: `ses-01` and `1` are both the session `01`."""
+    return len({essence(text.removeprefix(f"{field[:3]}-")) for text in (cell, value)}) == 1
 
 
 def _values(entries: list[Entry], field: str) -> list[str]:
@@ -140,14 +193,27 @@ def _values(entries: list[Entry], field: str) -> list[str]:
 def _require(entries: list[Entry], field: str, wanted: list[str], key: str) -> None:
     present = _values(entries, field)
     for value in wanted:
-        if value not in present:
+        if value not in (present if field == "participant" else match_names(present, wanted).values()):
             raise InputError(f"`{key}`: no recording has {field} {value!r}. {suggest(value, present)}")
+
+
+def _respell(intake: Intake, field: str, wanted: list[str], key: str) -> None:
+    """Give a field's values the spec's spelling where they differ from it only in case or spacing."""
+    present = _values(intake.included(), field)
+    spelling = match_names(present, wanted) if field != "participant" else {}
+    for entry in intake.included():
+        if entry.fields.get(field) in spelling:
+            entry.fields[field] = spelling[entry.fields[field]]
+    intake.notes += [f"The {field} {old!r} is taken for {new!r}." for old, new in spelling.items() if old != new]
+    for other, twin in lookalikes([value for value in present if value not in spelling], wanted):
+        intake.notes.append(f"Recordings with {field} {other!r} are left out; `{key}` has {twin!r}.")
 
 
 def _select(intake: Intake, select: dict[str, list[str]]) -> None:
     """What is not selected is no part of the dataset: the audit counts it, and `recordings` does not list it."""
     for field, wanted in select.items():
         _require(intake.included(), field, wanted, "select")
+        _respell(intake, field, wanted, "select")
         kept = [entry for entry in intake.entries if entry.reason or entry.fields.get(field) in wanted]
         if dropped := len(intake.entries) - len(kept):
             intake.record("recording", "excluded", f"not selected by {field}", count=dropped)
@@ -174,19 +240,21 @@ def _keep_labelled(intake: Intake, dataset: Dataset) -> None:
     _require(intake.included(), labels.field, list(labels.map or []), "labels.map")
     values = _values(intake.included(), labels.field)
     if labels.map:
-        for other, twin in lookalikes(sorted(set(values) - set(labels.map)), labels.map):
-            intake.notes.append(f"Recordings with {labels.field} {other!r} are left out; `labels.map` has {twin!r}.")
+        _respell(intake, labels.field, list(labels.map), "labels.map")
     elif labels.field != "participant" and (twins := lookalikes(values, values)):
         raise InputError(
             f"{labels.field} holds both {twins[0][0]!r} and {twins[0][1]!r}, which would be two classes. "
             "Spell them alike, or give each its label in `labels.map`."
         )
-    for entry in intake.included():
+    for entry in (labelled := intake.included()):
         value = entry.fields.get(labels.field)
         if value is None:
             intake.exclude(entry, f"its {labels.field} is missing")
         elif labels.map and value not in labels.map:
             intake.exclude(entry, f"its {labels.field}, {value}, is not in `labels.map`")
+    if lost := Counter(entry.fields.get(labels.field, "missing or NA") for entry in labelled if entry.reason):
+        found = listing(f"{value} ({count:,})" for value, count in lost.most_common())
+        intake.notes.append(f"Recordings are left out whose {labels.field} is {found}. `labels.map` names the classes.")
 
 
 def _sample(intake: Intake, n: int, seed: int) -> None:

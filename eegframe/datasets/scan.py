@@ -1,6 +1,7 @@
 """One pass over each recording, remembered so that a second plan reads no signal."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,15 +10,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from eegframe.datasets.bids import apply_sidecars
+from eegframe.datasets.clocks import aligned
 from eegframe.datasets.contents import Contents, Event, Source, is_break, marks_bad_span
+from eegframe.datasets.copies import Landmarks, landmarks
 from eegframe.datasets.events import read_events
 from eegframe.datasets.hashes import recall, remember, stamp, unchanged
+from eegframe.datasets.lookalikes import folded, plain
 from eegframe.datasets.readers import read_contents
-from eegframe.errors import InputError
+from eegframe.datasets.sidecars import apply_sidecars
+from eegframe.datasets.triggers import add_trigger_events
+from eegframe.errors import InputError, Unsettled
 from eegframe.identity import digest
 
-VERSION = 2
+VERSION = 3
 FLAT_SECONDS = 0.5
 _PARALLEL_BYTES = 256 * 2**20  # below this, starting workers takes longer than reading
 _IN_FLIGHT_BYTES = 2**30  # of files being read at once; in memory they take about ten times as much
@@ -35,6 +40,8 @@ class Trace:
         The microvolts that the header takes one stored number for.
     amplitude
         The median over seconds of the standard deviation, in microvolts if the header is right.
+    roughness
+        The mean size of the second difference, in which a loose electrode's drift hardly shows.
     fault
         Why the channel is of no use, if so.
     flat
@@ -45,6 +52,7 @@ class Trace:
     checksum: str
     unit: float
     amplitude: float
+    roughness: float
     other_type: str | None
     fault: str | None
     flat: list[list[int]]
@@ -53,7 +61,10 @@ class Trace:
 
 @dataclass
 class Scan:
-    """All that the plan needs to know of one recording. None of it depends on a choice of channels or segments."""
+    """All that the plan needs to know of one recording. None of it depends on a choice of channels or segments.
+
+    `Contents` explains the attributes. `landmarks` tell signal that it shares with another recording.
+    """
 
     traces: list[Trace]
     sfreq: float
@@ -63,6 +74,9 @@ class Scan:
     repeats: list[list[int]]
     mains: float | None
     remarks: list[str]
+    echoes: list[str]
+    unoriented: str | None
+    landmarks: Landmarks
     stamps: dict[str, list[int] | None]
 
     @property
@@ -126,33 +140,70 @@ def _scan(source: Source, path: Path) -> Scan | InputError:
             if stamps[name] is None and Path(name).is_symlink():
                 raise InputError(f"{name} is a link to a file that is absent. In a DataLad dataset, `datalad get` it.")
         contents = read_contents(source)
-        n_times = contents.microvolts.shape[1]
-        if n_times < 2:
+        if contents.n_times < 2:
             raise InputError(f"{source['path']} holds no signal.")
-        apply_sidecars(contents, source.get("sidecars", {}))
-        events = contents.events
-        if "events" in source:
-            events = read_events(Path(source["events"]), source.get("column"), contents.sfreq, n_times, contents.start)
-            if late := sum(event.onset >= n_times / contents.sfreq for event in events):
-                found = f"{late} of the {len(events)} events in {Path(source['events']).name}"
-                contents.remarks.append(f"{found} start after the recording ends. Are they its own, and in seconds?")
-            events += [event for event in contents.events if marks_bad_span(event) or is_break(event.name)]
+        add_trigger_events(contents)
+        has_gaps = apply_sidecars(contents, source.get("sidecars", {}))
+        events = _events(contents, source)
+        breaks = _breaks(contents, events, source.get("breaks"))
+        if has_gaps and not breaks and source.get("breaks") is None:
+            raise Unsettled(
+                f"{source['path']}: its sidecar says that it is in epochs or has gaps, but nothing says where. Name "
+                "the events that mark them in `breaks`, or write `breaks: []` if there are none.",
+                "breaks",
+            )
     except InputError as error:
         return error
-    marked = [round(event.onset * contents.sfreq) for event in events if is_break(event.name)]
-    breaks = sorted({sample for sample in (*contents.breaks, *marked) if 1 < sample < n_times - 1})
     traces = [_trace(contents, place) for place in range(len(contents.labels))]
-    stamps = {str(file): stamp(file) for file in contents.files} | stamps
+    usable = [place for place, trace in enumerate(traces) if trace.amplitude and not trace.other_type]
     scan = Scan(
-        traces, contents.sfreq, n_times, events, breaks, contents.repeats, contents.mains, contents.remarks, stamps
+        traces=traces,
+        sfreq=contents.sfreq,
+        n_times=contents.n_times,
+        events=events,
+        breaks=breaks,
+        repeats=contents.repeats,
+        mains=contents.mains,
+        remarks=contents.remarks,
+        echoes=contents.echoes,
+        unoriented=contents.unoriented,
+        landmarks=landmarks(contents.microvolts[usable], contents.sfreq),
+        stamps={str(file): stamp(file) for file in contents.files} | stamps,
     )
     remember(path, vars(scan) | {"traces": [vars(trace) for trace in traces]})
     return scan
 
 
+def _events(contents: Contents, source: Source) -> list[Event]:
+    """The recording's own events or, if it has a companion file, those with its own breaks and bad spans."""
+    events = contents.events
+    if "events" in source:
+        path, encoding = Path(source["events"]), source.get("options", {}).get("encoding")
+        file = read_events(path, source.get("column"), contents.sfreq, contents.n_times, encoding)
+        contents.remarks += file.remarks
+        contents.echoes = []
+        own = [event for event in events if marks_bad_span(event) or is_break(event.name)]
+        events = (
+            aligned(file, contents, source.get("clock"), path.suffix.lower() == Path(source["path"]).suffix.lower())
+            + own
+        )
+    return [event._replace(name=plain(event.name)) for event in events]
+
+
+def _breaks(contents: Contents, events: list[Event], names: list[str] | None) -> list[int]:
+    """The samples at which the signal is discontinuous. A gap that was filled with zeros has two edges."""
+    own = set(map(folded, names or []))
+    marks = [event for event in events if is_break(event.name) or (own and folded(event.name) in own)]
+    times = [event.onset for event in marks] + [
+        event.onset + event.duration for event in marks if marks_bad_span(event)
+    ]
+    samples = {*contents.breaks, *(math.floor(time * contents.sfreq + 0.501) for time in times)}
+    return sorted(sample for sample in samples if 1 < sample < contents.n_times - 1)
+
+
 def _trace(contents: Contents, place: int) -> Trace:
     label, values = contents.labels[place], np.ascontiguousarray(contents.microvolts[place])
-    amplitude, fault, flat = 0.0, "marked bad" if label in contents.bads else None, []
+    amplitude, roughness, fault, flat = 0.0, 0.0, "marked bad" if label in contents.bads else None, []
     if np.isfinite(values).all():
         second = min(max(round(contents.sfreq), 2), len(values))
         spreads = values[: len(values) // second * second].reshape(-1, second).std(axis=1)
@@ -162,7 +213,12 @@ def _trace(contents: Contents, place: int) -> Trace:
             fault = "flat"
         else:
             amplitude, flat = float(np.median(spreads[spreads >= 1e-9 * spreads.max()])), runs.tolist()
+            step = len(values) // 500 | 1
+            roughness = float(
+                np.abs(values[:-2:step] - 2 * values[1:-1:step] + values[2::step]).sum() * step / len(values)
+            )
     else:
         fault = "not finite"
     unit, position = float(contents.units[place]), contents.positions.get(label)
-    return Trace(label, checksum(values), unit, amplitude, contents.other_types.get(label), fault, flat, position)
+    kind = contents.other_types.get(label)
+    return Trace(label, checksum(values), unit, amplitude, roughness, kind, fault, flat, position)

@@ -2,24 +2,20 @@
 
 from collections import Counter, defaultdict
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.contents import Event, is_housekeeping
 from eegframe.datasets.hashes import recall, remember
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.lookalikes import lookalikes
 from eegframe.datasets.scan import Scan, read_each
 from eegframe.datasets.signal import Recording, read_unclipped
-from eegframe.datasets.windows import Windows, reject_unusable, tile
-from eegframe.errors import InputError, listing, suggest
+from eegframe.datasets.trials import find_trials
+from eegframe.datasets.windows import MIXED, REPEATED, Windows, reject_unusable, tile
+from eegframe.errors import InputError, listing
 from eegframe.identity import digest
-from eegframe.spec.datasets import Dataset, Segments
-
-_NO_EVENTS = "They hold no events. `labels.file` reads a companion file, and `labels.column` a column of its table."
+from eegframe.spec.datasets import Dataset
 
 
 def choose_segments(
@@ -32,13 +28,13 @@ def choose_segments(
 ) -> dict[Entry, Windows]:
     """Return all windows, rejected ones too. Recordings and participants that keep too few are left out."""
     windows = {}
-    for entry, trials in _trials(intake, scans, dataset).items():
+    for entry, trials in find_trials(intake, scans, dataset).items():
         windows[entry] = tile(trials, dataset.segments, scans[entry].sfreq, entry.name)
         if dataset.labels and dataset.labels.field:  # the recording is one trial, whatever breaks it has
             windows[entry].trial[:] = 0
             windows[entry].keep_first(dataset.segments.max_per_event)
         rows = [row for row in recordings[entry].recipe["rows"] if row is not None]
-        reject_unusable(windows[entry], scans[entry], rows, dataset)
+        reject_unusable(windows[entry], trials, scans[entry], rows, dataset)
     if dataset.quality:
         _reject_large(intake, windows, recordings, dataset, cache, title)
     if dataset.segments.max_per_label:
@@ -57,43 +53,26 @@ def choose_segments(
             intake.exclude(entry, why)
         elif (total := totals[entry.participant]) < dataset.min_segments:
             intake.exclude(entry, f"the participant has {total} segments, fewer than `min_segments`")
+    _note_rejections(intake, windows)
     kept = {label for entry in intake.included() for label in windows[entry].label[windows[entry].kept]}
     if lost := sorted({label for found in windows.values() for label in found.label} - kept):
         intake.notes.append(f"No segment is left with the label {listing(lost)}.")
     return windows
 
 
-def _trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> dict[Entry, list[Event]]:
-    """Each recording's trials, named by their labels."""
-    labels = dataset.labels
-    if labels and labels.field:
-        values = {entry: entry.fields[labels.field] for entry in intake.included()}
-        return {
-            entry: _stretches(scans[entry], dataset.segments, labels.map[value] if labels.map else value)
-            for entry, value in values.items()
-        }
-    events = {entry: entry.events or scans[entry].events for entry in intake.included()}
-    present = sorted({event.name for found in events.values() for event in found})
-    own = {name: name for name in present if dataset.source == "simulated" or not is_housekeeping(name)}
-    wanted = labels.events if labels and labels.events else own
-    for name in wanted:
-        if name not in present:
-            hint = suggest(name, present) if present else _NO_EVENTS
-            raise InputError(f"`labels.events`: no recording has an event {name!r}. {hint}")
-    for name, twin in lookalikes(sorted(set(present) - set(wanted)), wanted):
-        intake.notes.append(f"Events named {name!r} are not used. If they mean {twin!r}, add them to `labels.events`.")
-    return {
-        entry: [event._replace(name=wanted[event.name]) for event in found if event.name in wanted]
-        for entry, found in events.items()
-    }
-
-
-def _stretches(scan: Scan, section: Segments, label: str) -> list[Event]:
-    """The continuous parts of a recording within the crop. If none holds a segment, the first shows why."""
-    start, stop = section.crop or (0.0, None)
-    edges = np.clip(np.divide([0, *scan.breaks, scan.n_times], scan.sfreq), start, stop).tolist()
-    parts = [Event(first, last - first, label) for first, last in pairwise(edges)]
-    return [part for part in parts if part.duration > section.length - 0.5 / scan.sfreq] or parts[:1]
+def _note_rejections(intake: Intake, windows: dict[Entry, Windows]) -> None:
+    reasons = Counter(reason for found in windows.values() for reason in found.reason.tolist())
+    if n_overlapping := reasons[MIXED] + reasons[REPEATED]:
+        text = (
+            f"{n_overlapping:,} of {reasons.total():,} segments are rejected because each "
+            f"{MIXED if reasons[MIXED] else REPEATED}. Shorten `segments.length` or, if the design has trials that "
+            "overlap, set `segments.overlap: keep`."
+        )
+        if not reasons[None]:
+            raise InputError(text)
+        intake.notes.append(text)
+    if bare := [entry.name for entry, found in windows.items() if not len(found.onset)]:
+        intake.notes.append(f"Left out for having none of `labels.events`: {listing(bare, 4)}.")
 
 
 def _reject_large(

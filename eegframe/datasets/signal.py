@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.channels import Rows, gain
+from eegframe.datasets.amplitudes import gain
+from eegframe.datasets.channels import Rows
 from eegframe.datasets.hashes import unchanged
 from eegframe.datasets.intake import Entry
 from eegframe.datasets.preprocessing import Preprocessing, Signal, condition
@@ -57,7 +58,7 @@ def plan_recording(entry: Entry, scan: Scan, rows: Rows, cap: Cap, dataset: Data
         "prefilter": prefilter,
         "clip": dataset.quality.clip if dataset.quality else None,
     }
-    source = {key: entry.source[key] for key in ("path", "arrays", "simulate") if key in entry.source}
+    source = {key: entry.source[key] for key in ("path", "arrays", "options", "simulate") if key in entry.source}
     # A simulation is known by its recipe, since its last bits may differ between machines.
     identity = steps | ({"checksum": source["simulate"]} if "simulate" in source else {})
     content_id = digest(identity, [(name, name in rows) for name in cap.names])

@@ -6,10 +6,10 @@ from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
-from eegframe.datasets.bids import bids_recordings, find_sidecars
+from eegframe.datasets.bids import bids_recordings, find_sidecars, passed_over
 from eegframe.datasets.contents import Event
 from eegframe.datasets.downloads import eegbci_entries, moabb_entries
-from eegframe.datasets.events import check_shared
+from eegframe.datasets.events import EVENT_TABLES, check_shared
 from eegframe.datasets.intake import Entry, Intake
 from eegframe.datasets.patterns import fill, match_files, walk, within_reach
 from eegframe.errors import InputError, listing
@@ -38,9 +38,11 @@ def find_entries(dataset: Dataset, cache: Path) -> list[Entry]:
 
 def note_unmatched(intake: Intake, dataset: Dataset) -> None:
     """Name the files of the recordings' type that `pattern` passes over: a slip in a name would lose one unseen."""
+    matched = {entry.name for entry in intake.entries}
+    if dataset.source == "bids" and dataset.root and (strays := passed_over(dataset.root, matched)):
+        intake.notes.append(f"These files belong to no recording with a BIDS name: {listing(strays, 4)}.")
     if dataset.root is None or dataset.pattern is None:
         return
-    matched = {entry.name for entry in intake.entries}
     suffixes = {Path(name).suffix.lower() for name in matched}
     companions = (dataset.labels and dataset.labels.file) or ""
     tail = re.split("[}*]", companions)[-1]
@@ -55,8 +57,12 @@ def note_unmatched(intake: Intake, dataset: Dataset) -> None:
 
 
 def find_companions(intake: Intake, dataset: Dataset) -> None:
-    """Add to each recording's source its sidecars and the file that holds its events."""
+    """Add to each recording's source its sidecars, the file that holds its events, and the keys for reading them."""
     root, labels, entries = dataset.root, dataset.labels, intake.included()
+    keys: dict[str, object] = {"options": dataset.options or None, "breaks": dataset.breaks}
+    keys |= {"column": labels.column, "clock": labels.clock} if labels else {}
+    for entry in entries:
+        entry.source |= {key: value for key, value in keys.items() if value is not None}
     if root is None:
         return
     if dataset.source == "bids":
@@ -66,9 +72,9 @@ def find_companions(intake: Intake, dataset: Dataset) -> None:
                 entry.source["events"] = events[-1]
     if labels and labels.file:
         _find_event_files(intake, root, labels.file, dataset.bad_files)
-    if labels and labels.column:
-        for entry in entries:
-            entry.source["column"] = labels.column
+    tables = (Path(entry.source.get("events", "")).suffix.lower() in EVENT_TABLES for entry in entries)
+    if labels and labels.column and not any(tables):
+        raise InputError("`labels.column` names a column, but no recording has an events table. Set `labels.file`.")
 
 
 def _find_event_files(intake: Intake, root: Path, pattern: str, bad_files: str) -> None:
@@ -81,7 +87,7 @@ def _find_event_files(intake: Intake, root: Path, pattern: str, bad_files: str) 
             entry.source["events"] = str(paths[0])
             served[paths[0]].append(entry)
         else:
-            faults[entry] = f"{entry.name} needs one events file matching {wanted}, but {len(paths)} do."
+            faults[entry] = InputError(f"{entry.name} needs one events file matching {wanted}, but {len(paths)} do.")
     intake.refuse(faults, bad_files)
     shared = {path: entries for path, entries in served.items() if len(entries) > 1}
     for path, entries in shared.items():

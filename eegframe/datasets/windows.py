@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from eegframe.datasets.contents import Event, marks_bad_span
+from eegframe.datasets.lookalikes import folded
 from eegframe.datasets.scan import Scan
 from eegframe.errors import InputError
 from eegframe.spec.datasets import Dataset, Segments
 
 MAX_PER_RECORDING = 1_000_000
+JITTER = 0.01  # of a segment's length: by so much a trial may come early, as with a frame of the screen
+MIXED, REPEATED = "reaches into a trial of another label", "repeats signal of an earlier trial"
 
 
 @dataclass
@@ -19,6 +23,7 @@ class Windows:
 
     onset: np.ndarray
     trial: np.ndarray
+    trial_end: np.ndarray
     label: np.ndarray
     reason: np.ndarray
     n_merged: int
@@ -32,7 +37,7 @@ class Windows:
         self.reason[which & self.kept] = reason
 
     def keep_first(self, count: int | None) -> None:
-        self.onset, self.trial = self.onset[:count], self.trial[:count]
+        self.onset, self.trial, self.trial_end = self.onset[:count], self.trial[:count], self.trial_end[:count]
         self.label, self.reason = self.label[:count], self.reason[:count]
 
 
@@ -62,36 +67,57 @@ def tile(trials: Sequence[Event], section: Segments, sfreq: float, recording: st
             f"{label[place]!r}. Leave one of those events out of `labels.events`, or correct the file."
         )
     trial = np.unique(event[first], return_inverse=True)[1]
-    return Windows(onset[first], trial, label[first], np.full(len(first), None), len(onset) - len(first))
+    ends = (starts + durations.clip(0))[event[first]]
+    return Windows(onset[first], trial, ends, label[first], np.full(len(first), None), len(onset) - len(first))
 
 
-def reject_unusable(windows: Windows, scan: Scan, rows: Iterable[int], dataset: Dataset) -> None:
-    """Reject windows that leave the recording or the crop, or that touch a break, a bad span or a dropout."""
+def reject_unusable(
+    windows: Windows, trials: Sequence[Event], scan: Scan, rows: Iterable[int], dataset: Dataset
+) -> None:
+    """Reject windows that leave the recording or the crop, or touch a break, a bad span, a dropout or another trial."""
     section, slack = dataset.segments, 0.5 / scan.sfreq
     start, stop = windows.onset + slack, windows.onset + section.length - slack
 
-    def touching(spans: Sequence[tuple[float, float]]) -> np.ndarray:
-        firsts, lasts = np.sort(np.array(spans, dtype=float).reshape(-1, 2), axis=0).T
-        return np.searchsorted(firsts, stop) > np.searchsorted(lasts, start, side="right")
-
+    touching = partial(_touching, start, stop)
     windows.reject(start < 0, "starts before the recording")
     windows.reject(stop > scan.duration, "cut off by the end of the recording")
     if section.crop:
         windows.reject((start < section.crop[0]) | (stop > (section.crop[1] or np.inf)), "outside `segments.crop`")
     windows.reject(touching([(sample / scan.sfreq,) * 2 for sample in scan.breaks]), "spans a break in the recording")
-    labelling = (dataset.labels and dataset.labels.events) or {}
-    bad = [event for event in scan.events if marks_bad_span(event) and event.name not in labelling]
+    labelling = set(map(folded, (dataset.labels and dataset.labels.events) or {}))
+    bad = [event for event in scan.events if marks_bad_span(event) and folded(event.name) not in labelling]
     windows.reject(
         touching([(event.onset, event.onset + event.duration) for event in bad]), "overlaps a span marked bad"
     )
     windows.reject(touching(_dropouts(scan, list(rows))), "overlaps a span in which all channels are flat")
-    if scan.repeats and dataset.split.by == "trial":
-        windows.reject(_repeated(windows, scan, section.length - 2 * slack), "repeats signal of an earlier epoch")
+    if section.overlap == "reject":
+        slack = max(slack, JITTER * section.length)
+        windows.reject(_mixed(windows, trials, section.length, slack), MIXED)
+        if dataset.split.by == "trial":
+            windows.reject(_repeated(windows, scan, section.length - slack), REPEATED)
+
+
+def _touching(start: np.ndarray, stop: np.ndarray, spans: Sequence[tuple[float, float]]) -> np.ndarray:
+    firsts, lasts = np.sort(np.array(spans, dtype=float).reshape(-1, 2), axis=0).T
+    return np.searchsorted(firsts, stop) > np.searchsorted(lasts, start, side="right")
+
+
+def _mixed(windows: Windows, trials: Sequence[Event], length: float, slack: float) -> np.ndarray:
+    """The windows that reach into a trial of another label, or start after one that followed their own has begun."""
+    mixed = np.zeros(len(windows.onset), bool)
+    for label in {trial.name for trial in trials}:
+        others, mine = [trial for trial in trials if trial.name != label], windows.label == label
+        start, ended = windows.onset[mine], windows.trial_end[mine]
+        spans = [(trial.onset, trial.onset + trial.duration) for trial in others]
+        onsets = np.sort([trial.onset for trial in others])
+        passed = np.searchsorted(onsets, start + slack) > np.searchsorted(onsets, ended - slack)
+        mixed[mine] = _touching(start + slack, start + length - slack, spans) | (passed & (start > ended))
+    return mixed
 
 
 def _repeated(windows: Windows, scan: Scan, length: float) -> np.ndarray:
-    """Where epochs were cut with overlap, the windows that would put one stretch of signal into two trials."""
-    starts, counts = np.array(scan.repeats).T / scan.sfreq
+    """The windows that would put one stretch of signal into two trials, also where epochs were cut with overlap."""
+    starts, counts = np.reshape(scan.repeats, (-1, 2)).T / scan.sfreq
     shifts = np.append(0, counts.cumsum())[np.searchsorted(starts, windows.onset + 0.5 / scan.sfreq)]
     times, repeated = windows.onset - shifts, np.zeros(len(windows.onset), bool)
     end, owner = -np.inf, -1

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -11,22 +11,18 @@ import numpy as np
 
 from eegframe.errors import InputError, listing, suggest
 from eegframe.models.cap import Cap
+from eegframe.montages.placing import FIDUCIALS, HEAD_RADIUS, by_landmarks, faces_wrongly, fit_sphere, on_head
 from eegframe.montages.sites import OLD_NAMES, order_key, site_key
 from eegframe.spec.montages import is_positions_file
 
 TEN_FIVE = "colin27_1005"
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json")
-HEAD_RADIUS = 0.095
 
 # MNE's HydroCel nets have their vertex near (0, 0, 0.096). REVE moved the 129-site net so that it lies on the 10-05 Cz.
 _HYDROCEL_SHIFT = np.array([0.0004009, -0.009167, 0.00389214])
 # The middle of the head in the template's frame.
 _CENTRE = np.array([0.0004, -0.017, 0.0])
-_FIDUCIALS = {
-    **dict.fromkeys(("nasion", "nas", "nz", "fidnz"), "nasion"),
-    **dict.fromkeys(("lpa", "fidt9"), "lpa"),
-    **dict.fromkeys(("rpa", "fidt10"), "rpa"),
-}
+_BANKED = ("biosemi16", "biosemi32", "biosemi64")  # 10-05 caps whose files may keep the amplifier's labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +37,8 @@ class Layout:
         Whether its names are those of the 10-05 system. BioSemi's C3, for one, is another site.
     vertex_names
         On a HydroCel net, the keys under which files store its reference electrode.
+    bank_names
+        On a BioSemi cap with 10-05 names, the site that each of the amplifier's inputs leads to: `a1` is Fp1.
     """
 
     name: str
@@ -48,6 +46,7 @@ class Layout:
     template: dict[str, np.ndarray]
     ten_five: bool
     vertex_names: frozenset[str] = frozenset()
+    bank_names: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
@@ -84,7 +83,7 @@ def guess_layout(labels: Iterable[str]) -> str | None:
     keys = {key for label in words for key in label}
     # The same numbers mean other places on each size of net, so a net must be nearly whole to be recognised.
     for size in (256, 160, 128):
-        if _nearly_all(keys, (f"{chr(ord('a') + index // 32)}{index % 32 + 1}" for index in range(size))):
+        if _nearly_all(keys, _bank_labels(size)):
             return f"biosemi{size}"
     highest = max((int(key[1:]) for key in keys if re.fullmatch(r"e\d+", key)), default=0)
     for size, whole in ((32, "32"), (64, "65_1.0"), (128, "129"), (256, "257")):
@@ -94,6 +93,24 @@ def guess_layout(labels: Iterable[str]) -> str | None:
     if "c7" in keys or highest > 2 or not keys & _ten_five_spellings().keys():
         return None
     return "standard_1005"
+
+
+def fitting_templates(labels: Iterable[str]) -> list[str]:
+    """The templates that have a site for nearly every label, the one with the fewest other sites first."""
+    from mne.channels import get_builtin_montages
+
+    keys = {
+        site_key(label) for label in labels if not re.search("(?i)e[ocmkx]g|status|^(gsr|erg|bip|aux)|^[a-z]+$", label)
+    }
+    spare = {}
+    for name in get_builtin_montages():
+        if name.startswith(("colin27", "fsaverage")):  # `guess_layout` knows their names
+            continue
+        layout = _load_template(name)
+        for sites in (layout._by_key, layout.bank_names):
+            if len(keys) >= 16 and _nearly_all(set(sites), keys) and len(sites) <= 1.1 * len(keys) + 8:
+                spare[name] = len(sites)
+    return sorted(spare, key=spare.__getitem__)
 
 
 def make_cap(names: Iterable[str], layout: Layout) -> Cap:
@@ -118,11 +135,9 @@ def angles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.arccos(np.clip(first @ second.T, -1, 1))
 
 
-def fit_sphere(positions: np.ndarray) -> np.ndarray | None:
-    """The centre of the least-squares sphere through (n, 3) points, or None if they lie in one plane."""
-    system = np.c_[2 * positions, np.ones(len(positions))]
-    solution, _, rank, _ = np.linalg.lstsq(system, (positions**2).sum(axis=1), rcond=1e-6)
-    return solution[:3] if rank == 4 else None
+def _bank_labels(size: int) -> list[str]:
+    """BioSemi's inputs, 32 to a bank: a1 to a32, b1 and so on."""
+    return [f"{chr(ord('a') + index // 32)}{index % 32 + 1}" for index in range(size)]
 
 
 def _nearly_all(keys: set[str], wanted: Iterable[str]) -> bool:
@@ -202,7 +217,8 @@ def _load_template(name: str) -> Layout:
     if _mostly_ten_five(native):
         # REVE knows a 10-05 site by its place in one template, whoever made the cap.
         template = {site: _ten_five_positions().get(site, position) for site, position in native.items()}
-        return Layout(name, head, template, True)
+        banks = dict(zip(_bank_labels(len(native)), native, strict=True)) if name in _BANKED else {}
+        return Layout(name, head, template, True, bank_names=banks)
     if name.startswith(("GSN-HydroCel", "EGI")):
         n_numbered = sum(site != "Cz" for site in native)
         vertex_names = frozenset({"cz", f"e{n_numbered + 1}", "vref", "vertexreference"})
@@ -219,9 +235,7 @@ def _read_positions(path: Path) -> Layout:
         raise InputError(f"The positions file {path} does not exist. Correct the path, or name an MNE template.")
     if path.suffix.lower() in TABLE_SUFFIXES:
         points = _read_position_table(path)
-        fiducials = {
-            _FIDUCIALS[key]: points.pop(name) for name in list(points) if (key := site_key(name)) in _FIDUCIALS
-        }
+        fiducials = {FIDUCIALS[key]: points.pop(name) for name in list(points) if (key := site_key(name)) in FIDUCIALS}
         montage = make_dig_montage(points, **fiducials)
     else:
         try:
@@ -229,15 +243,11 @@ def _read_positions(path: Path) -> Layout:
         except Exception as error:  # MNE's readers raise whatever their parsing trips over.
             raise InputError(f"{path} cannot be read as positions ({error}). Save a table of name, x, y, z.") from error
     native = _scalp_sites(montage.get_positions()["ch_pos"], str(path))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        to_head = _native_to_head(montage)
-    if not np.isfinite(to_head).all():
-        raise InputError(f"{path}: its fiducials lie on one line. Correct the nasion, LPA and RPA, or remove them.")
-    positions = np.array([_transform(to_head, position) for position in native.values()])
-    if any(montage.get_positions()[fiducial] is None for fiducial in ("nasion", "lpa", "rpa")):
+    positions, landmarks = np.array(list(native.values())), montage.get_positions()
+    if any(landmarks[fiducial] is None for fiducial in FIDUCIALS.values()):
         positions = _onto_template_head(list(native), positions, path)
     else:
-        positions *= _metres_per_unit(positions)
+        positions = on_head(by_landmarks(positions, landmarks, str(path)))
     return digitised_layout(dict(zip(native, positions, strict=True)), str(path))
 
 
@@ -257,11 +267,6 @@ def _read_position_table(path: Path) -> dict[str, np.ndarray]:
     return points
 
 
-def _metres_per_unit(positions: np.ndarray) -> float:
-    """Heads differ by far less than tenfold, so their size tells metres from centimetres and millimetres."""
-    return 10.0 ** np.round(np.log10(HEAD_RADIUS / np.median(np.linalg.norm(positions, axis=1))))
-
-
 def _onto_template_head(names: Sequence[str], positions: np.ndarray, path: Path) -> np.ndarray:
     """Without fiducials the origin and unit are unknown: lay the electrodes' own sphere on the template's."""
     centre = fit_sphere(positions)
@@ -270,13 +275,13 @@ def _onto_template_head(names: Sequence[str], positions: np.ndarray, path: Path)
     offsets = positions - centre
     offsets *= HEAD_RADIUS / np.median(np.linalg.norm(offsets, axis=1))
     template = _ten_five_positions()
+    remedy = "Make x point right, y to the nose and z up, or add rows for the nasion, LPA and RPA."
     if _mostly_ten_five(names):
         known = [index for index, name in enumerate(names) if name in template]
         misses = [np.linalg.norm(offsets[index] + _CENTRE - template[names[index]]) for index in known]
-        if np.median(misses) > 0.05:
-            raise InputError(
-                f"{path}: its electrodes lie {np.median(misses) * 100:.0f} cm from the sites of their names. "
-                "Make x point right, y to the nose and z up, or add rows for the nasion, LPA and RPA."
-            )
+        if (miss := np.median(misses)) > 0.05:
+            raise InputError(f"{path}: its electrodes lie {miss * 100:.0f} cm from the sites of their names. {remedy}")
+    elif faces_wrongly(positions):
+        raise InputError(f"{path}: the shape of the cap shows that it faces sideways or down. {remedy}")
     to_head = _native_to_head(_ten_five_montage())
     return np.array([_transform(to_head, offset + _CENTRE) for offset in offsets])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial.legendre import legval
 
 from eegframe.models.cap import Cap
-from eegframe.montages.layouts import fit_sphere
+from eegframe.montages.placing import fit_sphere
 
 # MNE's settings of the spherical splines of Perrin et al. 1989. MNE does not make their matrix public.
 STIFFNESS, N_TERMS, RIDGE = 4, 50, 1e-5

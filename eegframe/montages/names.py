@@ -1,8 +1,9 @@
 """From a file's channel labels to canonical names: `EEG FP1-REF` is Fp1, `T3` is T7, `FP1-F7` is a pair."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from eegframe.errors import InputError
@@ -11,8 +12,10 @@ from eegframe.montages.sites import site_key
 
 # A suffix that this share of the scalp channels carry is their reference, even if it names a scalp site.
 SHARED_REFERENCE = 0.8
+# Reasons for leaving out a channel that may yet hold scalp EEG.
+UNPLACED, NUMBERED = "an electrode that the layout does not place", "an input with only a number"
 
-_TYPE_PREFIX = re.compile(r"^\s*EEG[\s_:.-]*(?=\w)", re.IGNORECASE)
+_TYPE_PREFIX = re.compile(r"^\s*(?:EEG[\s_:.-]*|BrainVision RDA_)(?=\w)", re.IGNORECASE)
 _RUNNING_NUMBER = re.compile(r"-\d+$")
 _EARS = r"(?:[am][12]|[lr]m|[lr]pa)"
 _REFERENCE = re.compile(
@@ -26,12 +29,13 @@ _NOT_SCALP = {
     "a muscle channel": r".*emg|chin|leg|[lr]at\b|[lr]leg",
     "a trigger or marker": r"sti|status|d?trig|dig\b|din?\d|event|mark|photic|ph\b|sync|[eb]df.annot|time|count",
     "a reference or ground electrode": r"(re)?ref|gnd|ground|cms|drl",
-    "an electrode that the layout does not place": r"t[12]\b|sp[12]\b|pg[12]\b|cb[12]\b|c[34]p\b|nz\b|nas",
+    UNPLACED: r"t[12]\b|sp[12]\b|pg[12]\b|cb[12]\b|c[34]p\b|nz\b|nas",
+    NUMBERED: r"(exg channel )?\d+\b",
     "another kind of sensor": (
         r"exg|aux|misc|pol\b|dc\d*\b|bip|erg|gsr|eda\b|temp|resp|abd|chest|thor|air|flow|snor|s[ap]o2|osat|.*co2|pos|"
         r"body|light|acc|gyro|[xyz]_dir|ibi\b|bursts|suppr|batt|vns|meg|seeg|ecog"
     ),
-    "a spare input": r"\d+\b|1x10_lead|\W*\d*$",
+    "a spare input": r"1x10_lead|\W*\d*$",
 }
 
 
@@ -58,8 +62,10 @@ class Channel:
 
 def name_channels(labels: Sequence[str], layout: Layout, rename: Mapping[str, str] | None = None) -> list[Channel]:
     """Name each of a recording's channels, in the order given. `rename` replaces labels first."""
-    renamed = {_label_key(old): new for old, new in (rename or {}).items()}
-    spellings = [_apply_rename(label, renamed) for label in labels]
+    spellings = [renamed(label, rename or {}) for label in labels]
+    inputs = [site_key(_TYPE_PREFIX.sub("", spelling).removeprefix("1-")) for spelling in spellings]
+    if {"a3", "a4", "a5"} & set(inputs):  # else A1 and A2 are the ears
+        spellings = [layout.bank_names.get(key, spelling) for key, spelling in zip(inputs, spellings, strict=True)]
     parsed = [_split(spelling, layout) for spelling in spellings]
     # A pair that the file holds twice does not share its suffix with another channel.
     shared = _shared_suffix([suffix for site, suffix in set(parsed) if site])
@@ -78,15 +84,44 @@ def find_channel(spelling: str, names: Sequence[str]) -> int | None:
     return next((places[key] for key in (whole, bare, referenced) if key in places), None)
 
 
-def _label_key(label: str) -> str:
-    return _TYPE_PREFIX.sub("", label).strip(" .").lower()
-
-
-def _apply_rename(label: str, renamed: Mapping[str, str]) -> str:
+def renamed(label: str, rename: Mapping[str, str]) -> str:
     """Replace a whole label or, failing that, the electrodes in it: T1 to FT9 also serves `EEG T1-REF`."""
-    if _label_key(label) in renamed:
-        return renamed[_label_key(label)]
-    return "-".join(renamed.get(_label_key(part), part) for part in label.split("-"))
+    if not rename:
+        return label
+    by_key = {_label_key(old): new for old, new in rename.items()}
+    return by_key.get(_label_key(label)) or "-".join(by_key.get(_label_key(part), part) for part in label.split("-"))
+
+
+def spelt_as(label: str, spellings: Iterable[str]) -> set[str]:
+    """Those of `spellings` that mean a label: `EEG T3-REF` may be written `T3-REF` or `T3`."""
+    keys = {_label_key(label), _label_key(label).split("-")[0]}
+    return {spelling for spelling in spellings if _label_key(spelling) in keys}
+
+
+def match_labels(names: Collection[str], labels: Sequence[str]) -> dict[str, str]:
+    """Map each name of a sidecar to the one label of the recording that it means, however either is spelt."""
+
+    def electrode(label: str) -> str:
+        first, *rest = map(site_key, _label_key(label).split("-"))
+        return "-".join([first, *(part for part in rest if not _REFERENCE.fullmatch(part))])
+
+    def numbered(label: str) -> str:
+        return re.sub(r"(?<!\d)0+(?=\d)", "", electrode(re.split("[ _]", label.strip())[-1]))
+
+    matched: dict[str, str] = {}
+    for form in (str, _label_key, electrode, numbered):
+        free = defaultdict(list)
+        for label in set(labels) - set(matched.values()):
+            free[form(label)].append(label)
+        wanted = Counter(form(name) for name in names if name not in matched)
+        once = (name for name in names if name not in matched and wanted[form(name)] == len(free[form(name)]) == 1)
+        matched |= {name: free[form(name)][0] for name in once}
+    return matched
+
+
+def _label_key(label: str) -> str:
+    label = " ".join(unicodedata.normalize("NFKC", label).replace("\0", "").split())
+    return _TYPE_PREFIX.sub("", label).strip(" .").lower()
 
 
 def _split(spelling: str, layout: Layout) -> tuple[str | None, str]:
@@ -123,6 +158,8 @@ def _left_out(label: str, spelling: str, layout: Layout) -> Channel:
     bare = _TYPE_PREFIX.sub("", spelling).strip().lower()
     if site_key(bare) in layout.vertex_names:
         return Channel(label, None, "the net's reference electrode")
+    if bare.startswith("pol ") and layout.find(bare[4:].split("-")[0]):  # Nihon Kohden's name for any added input
+        return Channel(label, None, UNPLACED)
     for reason, pattern in _NOT_SCALP.items():
         if re.match(pattern, bare):
             return Channel(label, None, reason)
@@ -143,7 +180,8 @@ def _without_repeats(channels: list[Channel], layout: Layout) -> list[Channel]:
             else:
                 raise InputError(
                     f"The channels {first_label[place]!r} and {channel.label!r} are both at the site {channel.name}. "
-                    "Leave one out with `exclude_channels`, or give it its true name with `rename`."
+                    "Leave one out with `exclude_channels`, or give it its true name with `rename`.",
+                    "exclude_channels",
                 )
         kept.append(channel)
     return kept

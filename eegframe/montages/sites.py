@@ -7,6 +7,7 @@ OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 # Front to back. Over the temples a row's C is spelled T.
 _ROWS = "Fp AFp AF AFF F FFC/FFT FC/FT FCC/FTT C/T CCP/TTP CP/TP CPP/TPP P PPO PO POO O OI I"
 _ROW_OF = {letters: row for row, spellings in enumerate(_ROWS.split()) for letters in spellings.split("/")}
+_SITE = re.compile(rf"({'|'.join(_ROW_OF)})(z|(10|[1-9])h?)".lower())
 
 
 def site_key(spelling: str) -> str:
@@ -23,6 +24,11 @@ def grid_place(name: str) -> tuple[int, float] | None:
     number = int(parts[2] or 0)
     steps = (number + 1) // 2 - (0.5 if parts[3] else 0)
     return _ROW_OF[parts[1]], -steps if number % 2 else steps
+
+
+def is_site(label: str) -> bool:
+    """Whether a label is a bare 10-05 name, in any case."""
+    return bool(_SITE.fullmatch(site_key(label)))
 
 
 def order_key(name: str, ten_five: bool) -> tuple[float, float, str]:

@@ -5,10 +5,26 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from eegframe.spec.fields import Band, Count, OneOrMore, Positive, Section, Seed, Span, SpecPath, resolve_path
+from eegframe.errors import listing
+from eegframe.spec.fields import (
+    Band,
+    Count,
+    OneOrMore,
+    Positive,
+    ProblemAt,
+    Section,
+    Seed,
+    Span,
+    SpecPath,
+    as_list,
+    resolve_path,
+)
 from eegframe.spec.montages import is_positions_file
 from eegframe.spec.simulation import Simulation
 from eegframe.spec.splits import Split
+
+BLANK = "???"
+"""What `eegframe init` writes where only the user knows the value."""
 
 
 def _name_or_path(value: str, info: ValidationInfo) -> str:
@@ -23,6 +39,18 @@ def _mains(value: float) -> float:
     if value not in (50, 60):
         raise ValueError(f"mains is 50 or 60 Hz, not {value:g}")
     return value
+
+
+def _axes(value: str) -> str:
+    if sorted(value.upper().translate(str.maketrans("LPI", "RAS"))) != sorted("RAS"):
+        raise ValueError(f"{value!r} names no axes; give one each of R or L, A or P, and S or I, such as ALS")
+    return value.upper()
+
+
+def _blanks(value: Any, keys: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
+    if isinstance(value, dict):
+        return [blank for key, item in value.items() for blank in _blanks(item, (*keys, key))]
+    return [keys] if BLANK in as_list(value) else []
 
 
 def _file_alone(value: Any) -> Any:
@@ -68,6 +96,9 @@ class Labels(Section):
     """A companion file below `root` that holds the events, named by a pattern over the recording's fields."""
     column: str | None = None
     """The column of an events table that names the events; by default `trial_type`, or else `value`."""
+    clock: Literal["recording", "file"] | None = None
+    """Where a companion file's onsets count from, if the files leave doubt: the `recording`'s first sample, in stored
+    signal alone, or the `file`'s own start, with any pauses and cropped signal."""
     field: str | None = None
     """The field that labels the whole recording."""
     map: LabelMap | None = None
@@ -95,6 +126,9 @@ class Segments(Section):
     """Seconds between segments; by default their length."""
     crop: Span | None = None
     """The span of each recording to use, in seconds."""
+    overlap: Literal["reject", "keep"] = "reject"
+    """What happens to a segment that reaches into a trial of another label or, under a split by trial, into another
+    trial's segment. `keep` is for fast designs such as the P300 speller."""
     max_per_event: Count | None = None
     """Keep the first so many segments of each trial."""
     max_per_label: Count | None = None
@@ -102,16 +136,16 @@ class Segments(Section):
 
 
 class Arrays(Section):
-    """What a bare NumPy or MATLAB array does not say."""
+    """What a bare NumPy or MATLAB array, or a table of samples, does not say."""
 
-    sfreq: Positive
-    """The sampling rate in Hz."""
-    channels: OneOrMore[str]
-    """The name of every channel, in the array's order."""
+    sfreq: Positive | None = None
+    """The sampling rate in Hz. A headset's export or a table with a time column tells its own."""
+    channels: OneOrMore[str] | None = None
+    """The name of every channel, in the array's order. A table with a header tells its own."""
     variable: str | None = None
     """The array's name in a `.npz` or `.mat` file; dots reach into a struct. Needed if the file holds several."""
     labels: str | None = None
-    """The variable that holds an event name for each trial, or for each of `onsets`."""
+    """The variable that holds an event name for each trial, or for each of `onsets`; or a table's column of markers."""
     onsets: str | None = None
     """The variable that holds the sample of each event in a continuous signal: from 1 in MATLAB, from 0 in NumPy."""
     axes: tuple[Literal["trials", "channels", "samples"], ...] | None = None
@@ -178,7 +212,11 @@ class Dataset(Section):
     ) = None
     """A table of further fields. A `bids` source uses its `participants.tsv` by default."""
     arrays: Arrays | None = None
-    """How to read `.npy`, `.npz` and `.mat` files."""
+    """How to read `.npy`, `.npz` and `.mat` files, and tables of samples."""
+    options: dict[str, Any] = {}
+    """Arguments of MNE's reader for the format, such as `encoding` for EDF or `data_format` for Neuroscan."""
+    breaks: Annotated[list[Text], BeforeValidator(as_list)] | None = None
+    """Further events that mark a pause or a gap in the signal. The marks of each format are known."""
     moabb: Moabb | None = None
     """The dataset of a `moabb` source."""
     simulate: Simulation = Simulation()
@@ -188,14 +226,18 @@ class Dataset(Section):
     layout: NameOrPath | None = None
     """Electrode positions: an MNE template, a positions file, or `digitised` for those in the recordings. By default
     the template that fits the channel names, or else `digitised`."""
+    position_axes: Annotated[str, AfterValidator(_axes)] | None = None
+    """Where x, y and z of the recordings' positions point, if they do not say or say it wrongly: `RAS` is right,
+    anterior and superior, and `ALS` anterior, left and superior."""
     channels: OneOrMore[str] | None = None
     """Use only these channels, or a set such as `10-20`."""
     exclude_channels: OneOrMore[str] | None = None
     """Leave these channels out."""
     rename: dict[str, Text] = {}
-    """A channel's label in the files, to the electrode that it is."""
+    """A channel's label in the files, to the electrode that it is. Every label must match some channel."""
     bad_channels: Literal["exclude_recording", "interpolate"] = "exclude_recording"
-    """What happens to a recording in which a channel of the full cap is absent, flat, not finite or marked bad."""
+    """What happens to a recording in which a channel of the full cap is absent, flat, not finite or marked bad.
+    `interpolate` also repairs a channel of implausible amplitude, which otherwise stops the plan."""
     bad_files: Literal["stop", "exclude"] = "stop"
     """What happens when a file is corrupt, truncated or of implausible amplitude."""
     unit: Literal["V", "mV", "uV", "µV", "nV"] | None = None
@@ -223,6 +265,14 @@ class Dataset(Section):
     regions: NameOrPath = "10"
     """The regions of `roi` pooling: `10`, `20`, or a table of your own."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_filled_in(cls, value: Any) -> Any:
+        if blanks := _blanks(value):
+            names = listing((".".join(map(str, keys)) for keys in blanks), 6)
+            raise ProblemAt(f"fill in each blank ({BLANK}), as the comment above it says: {names}", *blanks[0])
+        return value
+
     @model_validator(mode="after")
     def _fits_its_source(self) -> Self:
         needed = {
@@ -238,7 +288,7 @@ class Dataset(Section):
         for key, source in (own | {"moabb": "moabb", "simulate": "simulated"}).items():
             if self.source != source and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"`{key}` goes with `source: {source}`, but the source is {self.source}")
-        if self.arrays and not self.unit:
+        if self.arrays and not self.unit and not str(self.pattern).lower().endswith((".csv", ".tsv", ".txt")):
             raise ValueError("bare arrays do not say their unit; add `unit: uV`, or V, mV or nV")
         if self.labels and self.labels.file and not self.root:
             raise ValueError("`labels.file` is looked for below `root`; add `root`")

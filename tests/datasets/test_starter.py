@@ -3,7 +3,7 @@
 import pytest
 
 import eegframe
-from eegframe.datasets.naming import guess_pattern
+from eegframe.datasets.init.naming import guess_pattern
 from eegframe.datasets.patterns import match_files
 from eegframe.errors import InputError
 from tests.support.recordings import CHANNELS, noise, write

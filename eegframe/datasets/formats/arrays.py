@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.contents import Contents, Event, join_trials
+from eegframe.datasets.contents import Contents, Event, joined_trials
 from eegframe.errors import listing, suggest
 
 _AXES = ("trials", "channels", "samples")
@@ -42,8 +42,9 @@ def read_array(
             raise ValueError(f"it holds {listing(variables)}; name the signal in `arrays.variable`")
         variable = candidates[0]
     trials = _as_trials(_variable(variables, variable), len(channels), axes)
-    microvolts, starts = join_trials(trials.astype(float, casting="same_kind", copy=False))
-    contents = Contents(channels, microvolts, sfreq, np.ones(len(channels)), [path], breaks=starts[1:])
+    trials = trials.astype(float, casting="same_kind", copy=False)
+    contents = joined_trials(channels, trials, sfreq, np.ones(len(channels)))
+    starts = [0, *contents.breaks]
     if labels:
         names, duration = _variable(variables, labels).ravel().tolist(), trials.shape[2] / sfreq
         if onsets:

@@ -1,0 +1,100 @@
+"""Putting a companion file's events on its recording's clock."""
+
+from datetime import datetime, timedelta
+
+from eegframe.datasets.contents import Clock, Contents, Event
+from eegframe.datasets.events import EventFile
+from eegframe.errors import Unsettled
+
+_DAY, _HOUR = 86_400, 3600
+_FROM_FIRST_SAMPLE = "If its onsets count from the recording's first sample, set `labels.clock: recording`."
+
+
+def aligned(file: EventFile, contents: Contents, clock: str | None, same_format: bool) -> list[Event]:
+    """Return the events in seconds of stored signal. `clock` is the spec's `labels.clock`; without it, doubt stops."""
+    if clock == "recording" or not file.events:
+        return file.events
+    shift = _shift(file, contents, clock is not None, same_format)
+    events = [event._replace(onset=event.onset + shift) for event in file.events]
+    if contents.pauses and file.counts != "samples":
+        # Plain seconds beside BrainVision count stored samples, as BIDS has it. Beside EDF+D they might not.
+        if clock is None and file.counts != "wall" and (file.start or contents.counts_pauses):
+            raise _doubt(
+                file,
+                "it does not say whether its onsets count the pauses in the recording. If they do, set "
+                "`labels.clock: file`; if they count stored signal alone, `labels.clock: recording`.",
+            )
+        if clock or file.counts == "wall":
+            events = contents.without_pauses(events)
+    outside = sum(not -max(event.duration, 1.0) <= event.onset < contents.duration for event in events)
+    has_clocks = bool(file.start and contents.start and file.start.seconds)
+    if outside == len(events) or (outside > len(events) / 2 and clock is None and not has_clocks):
+        moved = (
+            f", since it starts {abs(shift):,.0f} s {'later' if shift > 0 else 'earlier'}"
+            if has_clocks and shift
+            else ""
+        )
+        raise _doubt(
+            file,
+            f"{outside} of its {len(events)} events lie outside the recording's {contents.duration:,.0f} s{moved}. "
+            f"Check that they are its own, and in seconds. {_FROM_FIRST_SAMPLE}",
+        )
+    if shift and has_clocks and file.counts != "mne":
+        contents.remarks.append(f"its events are moved by {shift:g} s, to where {file.path.name} begins.")
+    elif outside and not has_clocks:
+        found = f"{outside} of the {len(events)} events in {file.path.name}"
+        contents.remarks.append(f"{found} lie outside the recording. Are they its own, and in seconds?")
+    return events
+
+
+def _shift(file: EventFile, contents: Contents, trusted: bool, same_format: bool) -> float:
+    """The seconds from the recording's first sample to the start of the file."""
+    if file.start and contents.start:
+        shift = file.start.seconds - contents.start.seconds
+        if not (file.start.dated and contents.start.dated):
+            if not file.start.seconds:  # each event has a date
+                shift += min(event.onset for event in file.events)
+                return _within_a_day(shift) - min(event.onset for event in file.events)
+            shift = _within_a_day(shift)
+        if shift and not shift % _HOUR and not (same_format or trusted or not file.start.seconds):
+            raise _doubt(
+                file,
+                f"it starts at {_shown(file.start)} and the recording at {_shown(contents.start)}, which may be one "
+                f"moment in two time zones. {_FROM_FIRST_SAMPLE} If both times are right, set `labels.clock: file`.",
+            )
+        return shift
+    if file.start and not _ends_with(file, contents):
+        found = f"starts at {_shown(file.start)}" if file.start.seconds else "gives its events dates"
+        raise _doubt(file, f"it {found}, but the recording does not say when it starts. {_FROM_FIRST_SAMPLE}")
+    if file.duration and abs(file.duration - contents.duration) > 1:
+        lengths = f"{file.duration:,.0f} s of signal, and the recording has {contents.duration:,.0f} s"
+        raise _doubt(file, f"it belongs to {lengths}, so one of them was cut. {_FROM_FIRST_SAMPLE}")
+    if file.counts == "mne" and contents.cropped and not file.start:
+        if not trusted:
+            raise _doubt(
+                file,
+                f"it states no start, and the recording was cropped by {contents.cropped:g} s. If MNE saved the "
+                f"annotations of this recording, set `labels.clock: file`. {_FROM_FIRST_SAMPLE}",
+            )
+        return -contents.cropped
+    return 0.0
+
+
+def _within_a_day(seconds: float) -> float:
+    return (seconds + _DAY / 2) % _DAY - _DAY / 2
+
+
+def _ends_with(file: EventFile, contents: Contents) -> bool:
+    """Whether its spans reach from the recording's first sample to its last, as only its own stages would."""
+    ends = (event.onset + event.duration for event in file.events if event.duration)
+    return min(file.events).onset == 0 and any(abs(end - contents.duration) < 1 / contents.sfreq for end in ends)
+
+
+def _shown(clock: Clock) -> str:
+    return (datetime(1970, 1, 1) + timedelta(seconds=clock.seconds)).strftime(
+        "%Y-%m-%d %H:%M:%S" if clock.dated else "%H:%M:%S"
+    )
+
+
+def _doubt(file: EventFile, text: str) -> Unsettled:
+    return Unsettled(f"{file.path}: {text}", "labels.clock")

@@ -1,0 +1,1 @@
+"""`eegframe init`: from an unknown folder to a first spec."""

@@ -1,0 +1,146 @@
+"""A spec in the making: the keys that `init` has settled, the blanks that it leaves, and their text."""
+
+import json
+import re
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+from eegframe.errors import InputError
+from eegframe.spec.datasets import BLANK
+
+_COMMENTS = {
+    "pattern": "guessed; each {name} becomes a field of the recording",
+    "participants": "its columns become fields",
+    "origin": "a public dataset, by its files; models that saw it in pre-training are marked",
+    "select": "the others do not fit these labels",
+    "layout": "GUESSED from the channels' names: check that this is your cap",
+    "exclude_channels": "no known place on the scalp; if they are electrodes, `rename` them instead",
+    "bad_files": "some files cannot be read; the audit lists them",
+    "allow_duplicates": "remove this before adding a probe: copies would leak across its split",
+    "labels": "GUESSED: check that this is what you want to predict",
+    "segments": "seconds",
+    "split": "`participant` tests on unseen people; `trial` fits one model per person",
+}
+_MODELS = """
+models:
+  bandpower: {}  # a baseline without weights; add cbramod, luna, reve, singlem or labram
+"""
+_PROBE = """  decoding:  # how well is the label read from {what}?
+    measure: probe
+    dataset: {name}
+    model: bandpower
+    pooling: concat
+    train_montage: {montages}
+    split_seed: 0..2
+"""
+_SIMILARITY = """  geometry:  # with two labels or more, and enough trials or people, add a grid with `measure: probe`
+    measure: similarity
+    dataset: {name}
+    model: bandpower
+    montage: {montage}
+"""
+
+
+@dataclass
+class Draft:
+    """A dataset's keys.
+
+    Attributes
+    ----------
+    blanks
+        What to ask the user for, by key with dots for nesting.
+    stand_ins
+        Values to try in place of the blanks, so that planning gets further and shows what else is needed.
+    n_channels
+        The size of the full cap, once it is known.
+    """
+
+    keys: dict[str, Any]
+    blanks: dict[str, str] = field(default_factory=dict)
+    stand_ins: dict[str, Any] = field(default_factory=dict)
+    n_channels: int = 0
+
+    def updated(self, keys: dict[str, Any]) -> "Draft":
+        """A copy with more keys. A task that is read from events keeps the way to their file."""
+        draft = deepcopy(self)
+        labels = draft.keys.pop("labels", {})
+        draft.keys |= keys
+        if "events" in keys.get("labels", {}):
+            draft.keys["labels"] = keys["labels"] | labels
+        return draft
+
+    def ask(self, key: str, question: str, value: Any = BLANK) -> None:
+        self.blanks[key] = question
+        _put(self.keys, key, value)
+
+    def take(self, error: InputError) -> bool:
+        """Settle the key that an error names, or leave it blank. Returns whether planning can be tried again."""
+        key, guess = error.key, error.guess
+        if key == "exclude_channels" and isinstance(guess, list):
+            self.keys[key] = [*self.keys.get(key, []), *guess]
+        elif key == "rename" and isinstance(guess, list):
+            self.ask(key, str(error), dict.fromkeys(guess, BLANK))
+            return False
+        elif key == "layout" and guess and key not in self.keys:
+            self.keys[key] = guess
+        elif key == "allow_duplicates" and "split" not in self.keys:
+            self.keys[key] = True
+        elif key == "allow_duplicates":
+            self.ask("select.participant", str(error))
+            return False
+        elif key is None or key in self.blanks:
+            raise error
+        else:
+            self.ask(key, str(error).partition("\n")[0])
+            self.stand_ins[key] = guess
+            return guess is not None
+        return True
+
+    def filled_in(self) -> dict[str, Any]:
+        keys = deepcopy(self.keys)
+        for key, value in self.stand_ins.items():
+            _put(keys, key, value)
+        return keys
+
+    def text(self, folder: Path, keys: dict[str, Any] | None = None) -> str:
+        """The commented spec, to lie in `folder`. Its `root` is relative if the data lies below that."""
+        keys = dict(keys or self.keys)
+        root = Path(keys["root"])
+        keys["root"] = f"./{root.relative_to(folder).as_posix()}" if root.is_relative_to(folder) else root.as_posix()
+        name, lines = as_yaml(root.name or "data"), []
+        for key in sorted(keys, key=lambda key: key in ("labels", "segments", "split")):
+            questions = [text for blank, text in self.blanks.items() if blank.partition(".")[0] == key]
+            lines += [fill(text, 116, initial_indent="    # ", subsequent_indent="    # ") for text in questions]
+            comment = f"  # {_COMMENTS[key]}" if key in _COMMENTS and not questions else ""
+            lines.append(f"    {key}: {as_yaml(keys[key])}{comment}")
+        todo = f"Fill in each {BLANK} and check" if self.blanks else "Check"
+        text = f"# Written by `eegframe init`. {todo} the guesses, then `eegframe run` this file.\n\n"
+        text += "\n".join(["datasets:", f"  {name}:", *lines, _MODELS])
+        counts = [count for count in (2, 4, 8, 16, 32, 64, 128) if count < self.n_channels][-3:]
+        if counts:
+            text += f"\nmontages:\n  even: {{sample: {counts}}}  # smaller caps, spread evenly over the scalp\n"
+        if "split" not in keys:
+            return text + "\ngrids:\n" + _SIMILARITY.format(name=name, montage="even" if counts else "full")
+        what, montages = ("ever fewer channels", "[full, even]") if counts else ("the signal", "full")
+        return text + "\ngrids:\n" + _PROBE.format(name=name, what=what, montages=montages)
+
+
+def _put(keys: dict[str, Any], key: str, value: Any) -> None:
+    section, dot, rest = key.partition(".")
+    if dot:
+        _put(keys.setdefault(section, {}), rest, value)
+    else:
+        keys[key] = value
+
+
+def as_yaml(value: Any) -> str:
+    """Flow-style YAML, with quotes around all but plain words."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_yaml, value))}]"
+    plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z/][\w./-]*", value) and value.lower() != "null"
+    return value if plain else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,124 @@
+"""Which files of an unknown folder are recordings, which hold their events, and which lists the participants."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from eegframe.datasets.bids import bids_recordings
+from eegframe.datasets.events import EVENT_TABLES
+from eegframe.datasets.formats.edf import Header
+from eegframe.datasets.headsets import is_signal_table
+from eegframe.datasets.init.naming import guess_pattern
+from eegframe.datasets.init.public import public_pattern
+from eegframe.datasets.intake import Entry
+from eegframe.datasets.lookalikes import essence
+from eegframe.datasets.patterns import fill, walk
+from eegframe.datasets.readers import ARRAYS, READERS, TABLES, header_of, suffix_of
+from eegframe.errors import InputError, listing
+from eegframe.tables import WORKBOOKS, read_table
+
+_MNE_ANNOTATIONS = re.compile(r"[-_]annot\w*\.(fif|txt)$")
+_NO_SIGNAL = re.compile(r"[-_](annot\w*|eve|ave|cov|trans|ica|proj|fwd|inv)\.fif(\.gz)?$")
+_MAX_TITLE_ROWS = 4
+
+
+def ways_to_read(root: Path) -> list[tuple[dict[str, Any], int]]:
+    """Return the keys for BIDS, or else for each format, each with its number of files and the most common first."""
+    if found := bids_recordings(root):
+        return [({"source": "bids", "root": str(root)}, len(found))]
+    names, by_suffix = list(walk(root)), defaultdict(list)
+    for name in names:
+        if is_recording(root / name):
+            by_suffix[suffix_of(name)].append(name)
+    if not by_suffix:
+        raise InputError(
+            f"{root} holds no recording, only {listing(names, 4) or 'folders'}. eegframe reads "
+            f"{', '.join([*READERS, *ARRAYS])} and tables of samples. Convert other formats to EDF, BrainVision or FIF."
+        )
+    ranked = sorted(by_suffix.items(), key=lambda item: (-len(item[1]), item[0] in ARRAYS))
+    return [
+        ({"source": "files", "root": str(root), "pattern": public_pattern(own) or guess_pattern(own, suffix)}, len(own))
+        for suffix, own in ranked
+    ]
+
+
+def is_recording(path: Path) -> bool:
+    """Whether `pattern` would point at this file."""
+    suffix = suffix_of(path)
+    if suffix in TABLES:
+        return is_signal_table(path)
+    if header_of(path) or _NO_SIGNAL.search(path.name) or _holds_only_annotations(path):
+        return False
+    if suffix == ".dat":  # many programs write these, and BCI2000 alone with a header
+        with path.open("rb") as file:
+            return file.read(9).startswith((b"BCI2000V", b"HeaderLen"))
+    return path.with_suffix(".head").exists() if suffix == ".data" else suffix in (*READERS, *ARRAYS)
+
+
+def _holds_only_annotations(path: Path) -> bool:
+    with suppress(OSError, ValueError, InputError):  # reading it will say what is wrong
+        return suffix_of(path) in (".edf", ".bdf") and not Header(path).has_signal
+    return False
+
+
+def participants_table(root: Path, participants: set[str], unread: list[str]) -> dict[str, Any] | None:
+    """The keys for the first table in `root` with a column that names most of the participants, once each.
+
+    Why a table cannot be read is added to `unread`.
+    """
+    people = {essence(name.removeprefix("sub-")) for name in participants}
+    for name in walk(root, depth=0):
+        if not name.lower().endswith((".csv", ".tsv", *WORKBOOKS)) or is_recording(root / name):
+            continue
+        errors = []
+        for skip_rows in range(_MAX_TITLE_ROWS + 1):
+            try:
+                table = read_table(root / name, skip_rows=skip_rows)
+            except InputError as error:
+                errors.append(str(error))
+                continue
+            for cells in table:
+                ids = [essence(cell.removeprefix("sub-")) for cell in cells.fill_null("")]
+                is_first_row = ids[0] in people or re.search(r"\d", ids[0])  # below a title, it is the header
+                fits = cells.drop_nulls().is_unique().all() and 2 * len(people & set(ids)) > len(people)
+                if fits and (is_first_row or not any(re.search(r"\d", person) for person in people)):
+                    return {"file": name, "key": cells.name} | ({"skip_rows": skip_rows} if skip_rows else {})
+        unread += errors[:1] if len(errors) > _MAX_TITLE_ROWS else []
+    return None
+
+
+def events_pattern(root: Path, pattern: str, entries: list[Entry]) -> str | None:
+    """The value of `labels.file`, if each recording has one file of events that is named after it."""
+    first = entries[0]
+    stem = re.sub(r"[^}]*$", "", pattern.rpartition("/")[2])
+    own = fill(stem, first.fields, str) if stem and "*" not in stem else None
+    for name in walk(root):
+        if first.participant not in name or name == first.name or not _holds_events(root / name):
+            continue
+        for candidate in _generalised(name, first.participant, own, stem):
+            found = (glob.glob(fill(candidate, entry.fields), root_dir=root) for entry in entries)  # noqa: PTH207
+            if sum(len(names) == 1 for names in found) >= 0.9 * len(entries):
+                return candidate
+    return None
+
+
+def _generalised(name: str, participant: str, own: str | None, stem: str) -> Iterator[str]:
+    """Patterns for one recording's events file, the most exact first."""
+    folder, slash, file = name.rpartition("/")
+    folder = folder.replace(participant, "{participant}") + slash
+    if own and own in file:
+        before, _, after = file.partition(own)
+        yield folder + before + stem + after
+        yield folder + before + stem + "*" + re.sub(r"^[^-_.]*", "", after)
+    yield folder + file.replace(participant, "{participant}")
+
+
+def _holds_events(path: Path) -> bool:
+    if path.suffix.lower() in EVENT_TABLES and not is_signal_table(path):
+        with suppress(InputError):
+            return any(header.lower().startswith("onset") for header in read_table(path, allow_empty=True).columns)
+    return bool(_MNE_ANNOTATIONS.search(path.name)) or _holds_only_annotations(path)

@@ -1,0 +1,136 @@
+"""Propose a spec for a folder, and check it by planning it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from eegframe.datasets.cohort import Cohort, load_cohort
+from eegframe.datasets.formats.arrays import read_variables
+from eegframe.datasets.init.draft import Draft
+from eegframe.datasets.init.files import events_pattern, participants_table, ways_to_read
+from eegframe.datasets.init.findings import findings
+from eegframe.datasets.init.public import public_origin
+from eegframe.datasets.init.survey import Survey, list_recordings, survey
+from eegframe.datasets.init.tasks import likely_tasks
+from eegframe.datasets.readers import ARRAYS, suffix_of
+from eegframe.errors import InputError, listing
+from eegframe.spec.datasets import Dataset
+
+
+@dataclass(frozen=True)
+class Starter:
+    """What was found in a folder, in words, and the spec for it."""
+
+    findings: str
+    draft: Draft
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Where drafts are tried out. `plan` plans the text of a spec that lies in `cache`, or raises an `InputError`."""
+
+    cache: Path
+    plan: Callable[[str], object]
+
+
+def inspect_folder(root: Path, workshop: Workshop) -> Starter:
+    """Propose the most common format. One with at least half as many files serves if it alone leaves no blank."""
+    ways = ways_to_read(root)
+    n_files, starters, errors = sum(count for _, count in ways), list[Starter](), []
+    for keys, count in ways:
+        if starters and 2 * count < ways[0][1]:
+            break
+        try:
+            starters.append(_propose(Draft(keys), n_files, workshop))
+        except InputError as error:
+            errors.append(error)
+        if starters and not starters[-1].draft.blanks:
+            return starters[-1]
+    if not starters:
+        raise errors[0]
+    return starters[0]
+
+
+def _propose(draft: Draft, n_files: int, workshop: Workshop) -> Starter:
+    root, pattern = Path(draft.keys["root"]), draft.keys.get("pattern")
+    found, unread = list_recordings(draft.keys, workshop.cache), list[str]()
+    if pattern and (table := participants_table(root, set(found.participants()), unread)):
+        draft.keys["participants"] = table
+        found = list_recordings(draft.keys, workshop.cache)
+    if pattern and (companion := events_pattern(root, pattern, found.entries)):
+        draft.keys["labels"] = {"file": companion}
+    cohort = None
+    if suffix_of(pattern or "") in ARRAYS:
+        _ask_about_arrays(draft, root / found.entries[0].name)
+    elif scanned := _surveyed(draft, workshop):
+        found = scanned
+        draft, cohort = _with_task(draft, found, workshop)
+    if "segments" not in draft.keys:
+        question = "What to predict: `{events: [left, right]}` names events, and `{field: group}` a field."
+        draft.ask("labels.events" if "labels" in draft.keys else "labels", question)
+        draft.keys |= {"segments": {"length": 2}, "split": {"by": "participant"}}
+    return Starter(findings(found, draft, cohort, n_files - len(found.entries), unread), draft)
+
+
+def _surveyed(draft: Draft, workshop: Workshop) -> Survey | None:
+    """Scan the recordings. There is no survey if they cannot be read until a blank is filled in."""
+    while True:
+        try:
+            found = survey(draft.filled_in(), workshop.cache)
+        except InputError as error:
+            if not draft.take(error):
+                return None
+        else:
+            draft.keys |= {"origin": origin} if (origin := public_origin(found.scans)) else {}
+            draft.keys |= {"bad_files": "exclude"} if found.faults else {}
+            return found
+
+
+def _with_task(draft: Draft, found: Survey, workshop: Workshop) -> tuple[Draft, Cohort | None]:
+    """The draft with the first task that plans, or that only a blank keeps from planning."""
+    *tasks, last = likely_tasks(found, draft.keys.get("origin"))
+    for task in tasks:
+        try:
+            return (candidate := draft.updated(task)), _planned(candidate, found, workshop)
+        except InputError:
+            continue
+    return (candidate := draft.updated(last)), _planned(candidate, found, workshop)
+
+
+def _planned(draft: Draft, found: Survey, workshop: Workshop) -> Cohort | None:
+    """Plan a draft, settling or leaving blank each key that stops it. Of a large folder, only the sample is planned."""
+    while True:
+        keys = draft.filled_in()
+        if not found.is_whole:  # the sample may lack some labels, and be too small to split
+            keys["select"] = keys.get("select", {}) | {"participant": found.sampled()}
+            keys |= {"labels": {"field": "participant"}} if "field" in keys["labels"] else {}
+        try:
+            cohort = load_cohort(Path(keys["root"]).name, Dataset.model_validate(keys), workshop.cache)
+        except InputError as error:
+            if not draft.take(error):
+                return None
+        else:
+            draft.n_channels = len(cohort.cap)
+            planned = {key: value for key, value in keys.items() if found.is_whole or key != "split"}
+            workshop.plan(draft.text(workshop.cache, planned))
+            return cohort
+
+
+def _ask_about_arrays(draft: Draft, path: Path) -> None:
+    try:
+        shapes = {name: array.shape for name, array in read_variables(path).items() if array.size > 1}
+    except Exception as error:  # the readers of damaged files fail in every way
+        raise InputError(f"{path} cannot be read: {error}.") from error
+    if not (signals := [name for name, shape in shapes.items() if len(shape) >= 2]):
+        raise InputError(f"{path} holds no array of channels and samples, only {listing(shapes) or 'single values'}.")
+    held = listing((f"{name} {' x '.join(map(str, shape))}" for name, shape in shapes.items()), 12)
+    draft.ask("arrays.sfreq", f"The sampling rate in Hz. {path.name} holds {held}.")
+    draft.ask("arrays.channels", "The name of every channel in order, such as [C3, Cz, C4].")
+    draft.ask("unit", "The unit of the numbers: V, mV, uV or nV.")
+    if len(signals) > 1:
+        draft.ask("arrays.variable", "The variable that holds the signal.")
+    elif path.suffix.lower() != ".npy":
+        draft.keys["arrays"]["variable"] = signals[0]
+    sizes = set(shapes[signals[0]]) if len(shapes[signals[0]]) == 3 else set()
+    if per_trial := [name for name, shape in shapes.items() if len(shape) == 1 and shape[0] in sizes]:
+        draft.ask("arrays.labels", f"The variable that names each trial, such as {listing(per_trial, 3)}.")

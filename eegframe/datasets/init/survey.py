@@ -1,0 +1,91 @@
+"""A first look at an unknown folder: which recordings, fields and events it holds."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from eegframe.datasets.intake import Entry, Intake
+from eegframe.datasets.participants import choose_recordings
+from eegframe.datasets.scan import Scan, scan_all, source_bytes
+from eegframe.datasets.sources import find_companions, find_entries
+from eegframe.errors import InputError, Unsettled
+from eegframe.spec.datasets import Dataset
+
+SAMPLE_BYTES = 2**28
+MIN_SAMPLED_PARTICIPANTS = 4
+
+
+@dataclass
+class Survey:
+    """The recordings of a folder, read in one way.
+
+    Attributes
+    ----------
+    scans
+        Of the readable recordings of a sample of the participants, or of all in a small folder.
+    faults
+        Why the others of the sample cannot be read.
+    """
+
+    entries: list[Entry]
+    scans: dict[Entry, Scan] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.scans) + len(self.faults) == len(self.entries)
+
+    def participants(self) -> list[str]:
+        return sorted({entry.participant for entry in self.entries})
+
+    def sampled(self) -> list[str]:
+        return sorted({entry.participant for entry in self.scans})
+
+    def events(self) -> Counter[str]:
+        return Counter(
+            event.name for scan in self.scans.values() for event in scan.events if event.name not in scan.echoes
+        )
+
+    def fields(self) -> dict[str, Counter[str]]:
+        """How many recordings have each value of each field."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for entry in self.entries:
+            for name, value in entry.fields.items():
+                counts[name][value] += 1
+        return {name: values for name, values in counts.items() if name != "participant"}
+
+
+def list_recordings(keys: dict[str, Any], cache: Path) -> Survey:
+    """Find the recordings and their fields, without reading signal."""
+    dataset = _with_any_labels(keys)
+    intake = Intake(find_entries(dataset, cache))
+    choose_recordings(intake, dataset)
+    return Survey(intake.included())
+
+
+def survey(keys: dict[str, Any], cache: Path) -> Survey:
+    """Find the recordings, and scan those of a sample of the participants."""
+    found = list_recordings(keys, cache)
+    everyone = found.participants()
+    affordable = len(everyone) * SAMPLE_BYTES // sum(source_bytes(entry.source) for entry in found.entries)
+    chosen = set(everyone[:: -(-len(everyone) // max(affordable, MIN_SAMPLED_PARTICIPANTS))])
+    sample = Intake([entry for entry in found.entries if entry.participant in chosen])
+    find_companions(sample, _with_any_labels(keys | {"bad_files": "exclude"}))
+    found.faults += [entry.reason for entry in sample.entries if entry.reason]
+    entries, title = sample.included(), Path(keys["root"]).name
+    for entry, scan in zip(entries, scan_all([entry.source for entry in entries], cache, title), strict=True):
+        if isinstance(scan, Unsettled):
+            raise scan
+        if isinstance(scan, Scan):
+            found.scans[entry] = scan
+        else:
+            found.faults.append(str(scan))
+    if not found.scans:
+        raise InputError(found.faults[0])
+    return found
+
+
+def _with_any_labels(keys: dict[str, Any]) -> Dataset:
+    labels = keys["labels"] | {"events": ["any"]} if "labels" in keys else {"field": "participant"}
+    return Dataset.model_validate(keys | {"labels": labels, "segments": {"length": 1}})
