@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from eegframe.datasets.amplitudes import drifting_channels, implausible, odd_channels
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.positions import choose_layout
+from eegframe.datasets.positions import MOST_TO_RENAME, choose_layout
 from eegframe.datasets.scan import Scan
 from eegframe.errors import InputError, listing, suggest
 from eegframe.models.cap import Cap
@@ -180,8 +180,11 @@ def _check_unnamed(channels: list[Channel], dataset: Dataset, layout: Layout) ->
         raise InputError(
             f"{layout.name} has no place for {listing(unknown)}. Say which electrode each is with `rename`, list it "
             "in `exclude_channels`, or choose another `layout`.",
-            "exclude_channels" if few else "rename",
-            unknown,
+            *(
+                ("layout", None)
+                if len(unknown) > MOST_TO_RENAME
+                else ("exclude_channels" if few else "rename", unknown)
+            ),
         )
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from eegframe.datasets.contents import Clock, Contents, Event
+from eegframe.datasets.contents import Contents, Event, Start
 from eegframe.datasets.events import EventFile
 from eegframe.errors import Unsettled
 
@@ -16,16 +16,17 @@ def aligned(file: EventFile, contents: Contents, clock: str | None, same_format:
         return file.events
     shift = _shift(file, contents, clock is not None, same_format)
     events = [event._replace(onset=event.onset + shift) for event in file.events]
-    if contents.pauses and file.counts != "samples":
-        # Plain seconds beside BrainVision count stored samples, as BIDS has it. Beside EDF+D they might not.
-        if clock is None and file.counts != "wall" and (file.start or contents.counts_pauses):
-            raise _doubt(
-                file,
-                "it does not say whether its onsets count the pauses in the recording. If they do, set "
-                "`labels.clock: file`; if they count stored signal alone, `labels.clock: recording`.",
-            )
-        if clock or file.counts == "wall":
-            events = contents.without_pauses(events)
+    if file.counts == "wall" or (clock and file.counts != "samples"):
+        if contents.counts_pauses and not contents.pauses and contents.time_stamps is None:
+            raise _doubt(file, f"the recording has gaps, and does not say how long they are. {_FROM_FIRST_SAMPLE}")
+        events = contents.without_pauses(events)
+    # Plain seconds beside BrainVision's pauses count stored signal, as BIDS has it.
+    elif file.counts != "samples" and (contents.counts_pauses or (contents.pauses and file.start)):
+        raise _doubt(
+            file,
+            "it does not say whether its onsets count the pauses in the recording. If they do, set "
+            "`labels.clock: file`; if they count stored signal alone, `labels.clock: recording`.",
+        )
     outside = sum(not -max(event.duration, 1.0) <= event.onset < contents.duration for event in events)
     has_clocks = bool(file.start and contents.start and file.start.seconds)
     if outside == len(events) or (outside > len(events) / 2 and clock is None and not has_clocks):
@@ -90,7 +91,7 @@ def _ends_with(file: EventFile, contents: Contents) -> bool:
     return min(file.events).onset == 0 and any(abs(end - contents.duration) < 1 / contents.sfreq for end in ends)
 
 
-def _shown(clock: Clock) -> str:
+def _shown(clock: Start) -> str:
     return (datetime(1970, 1, 1) + timedelta(seconds=clock.seconds)).strftime(
         "%Y-%m-%d %H:%M:%S" if clock.dated else "%H:%M:%S"
     )

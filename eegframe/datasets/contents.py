@@ -34,7 +34,7 @@ class Event(NamedTuple):
     name: str
 
 
-class Clock(NamedTuple):
+class Start(NamedTuple):
     """When a file starts, in POSIX seconds. If it is not `dated`, only the time of day holds."""
 
     seconds: float
@@ -79,7 +79,9 @@ class Contents:
     pauses
         [sample, seconds] for each break whose length the file states.
     counts_pauses
-        Whether the format's own annotations count the time of those pauses.
+        Whether it has pauses which times in this format would count, as in EDF+D and in headsets' tables.
+    time_stamps
+        (n_times,), each sample's seconds on the wall since the first, if the file has them.
     other_types
         The type of each channel that the file declares not to be EEG.
     positions
@@ -105,12 +107,13 @@ class Contents:
     repeats: list[list[int]] = field(default_factory=list)
     pauses: list[tuple[int, float]] = field(default_factory=list)
     counts_pauses: bool = False
+    time_stamps: np.ndarray | None = None
     other_types: dict[str, str] = field(default_factory=dict)
     bads: list[str] = field(default_factory=list)
     positions: dict[str, list[float]] = field(default_factory=dict)
     unoriented: str | None = None
     mains: float | None = None
-    start: Clock | None = None
+    start: Start | None = None
     cropped: float = 0.0
     echoes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
@@ -131,20 +134,29 @@ class Contents:
 
     def without_pauses(self, events: list[Event]) -> list[Event]:
         """Move events from the time on the wall to the time in the stored signal. Those within a pause are dropped."""
-        if not self.pauses:
-            return events
-        samples, lengths = np.array(self.pauses).T
-        starts = samples / self.sfreq + lengths.cumsum() - lengths
+        if self.time_stamps is not None:
+            wall, stored = self.time_stamps, np.arange(self.n_times) / self.sfreq
+            gaps = [(wall[sample - 1] + 1 / self.sfreq, wall[sample]) for sample in self.breaks]
+        else:
+            samples, lengths = np.reshape(self.pauses, (-1, 2)).T
+            starts = samples / self.sfreq + lengths.cumsum() - lengths
+            gaps = list(zip(starts, starts + lengths, strict=True))
+            wall, stored = np.append(0, gaps), np.append(0, np.repeat(samples / self.sfreq, 2))
 
-        def stored(time: float) -> float:
-            return time - float(np.clip(time - starts, 0, lengths).sum())
+        def moved(time: float) -> float:
+            return float(np.interp(time, wall, stored) + min(time, 0) + max(time - wall[-1], 0))
 
-        moved = []
-        for onset, duration, name in events:
-            remaining = stored(onset + duration) - stored(onset)
-            if remaining > 1e-9 or not ((starts <= onset) & (onset < starts + lengths - 0.5 / self.sfreq)).any():
-                moved.append(Event(stored(onset), remaining, name))
-        return moved
+        def is_lost(event: Event) -> bool:
+            slack = 0.5 / self.sfreq
+            return any(
+                a - slack <= event.onset < b - slack and event.onset + event.duration < b + slack for a, b in gaps
+            )
+
+        return [
+            Event(moved(event.onset), moved(event.onset + event.duration) - moved(event.onset), event.name)
+            for event in events
+            if not is_lost(event)
+        ]
 
 
 def joined_trials(labels: list[str], trials: np.ndarray, sfreq: float, units: np.ndarray) -> Contents:

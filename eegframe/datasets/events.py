@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from eegframe.datasets.contents import Clock, Event, is_break
+from eegframe.datasets.contents import Event, Start, is_break
 from eegframe.datasets.formats.arrays import read_variables
 from eegframe.datasets.formats.brainvision import read_markers
 from eegframe.datasets.formats.edf import decoded, read_edf_events
@@ -44,7 +44,7 @@ class EventFile:
     path: Path
     events: list[Event]
     counts: Literal["samples", "wall", "mne", "seconds"]
-    start: Clock | None = None
+    start: Start | None = None
     duration: float | None = None
     remarks: list[str] = field(default_factory=list)
 
@@ -105,7 +105,7 @@ def _from_table(path: Path, name_column: str | None, length: float) -> EventFile
         names = dict.fromkeys(filter(None, (*(row[header] for header in naming), *marks)))
         found.events += [Event(onset, duration, name) for name in names]
     if onsets and min(onsets) > _EARLIEST_DATE:
-        found.start = Clock(0.0)
+        found.start, found.counts = Start(0.0), "mne" if "description" in headers else "wall"
     elif onsets and ":" in timed[onset_column][0]:
         found.counts = "mne"
     return found
@@ -163,7 +163,7 @@ def _from_annotations(path: Path, sfreq: float, n_times: int, encoding: str | No
         fields = read_fields(path, "pnts", "srate", "trials")
         duration = fields["pnts"] * fields["trials"] / fields["srate"]
         return EventFile(path, with_boundaries(as_events(annotations)), "samples", duration=duration)
-    start = Clock(annotations.orig_time.timestamp()) if annotations.orig_time else None
+    start = Start(annotations.orig_time.timestamp()) if annotations.orig_time else None
     return EventFile(path, as_events(annotations), "mne", start)
 
 

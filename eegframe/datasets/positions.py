@@ -13,7 +13,7 @@ from eegframe.montages.names import NUMBERED, name_channels, renamed, spelt_as
 from eegframe.montages.placing import axes_by_names, faces_wrongly, on_head, turned
 from eegframe.spec.datasets import Dataset
 
-_MOST_TO_RENAME = 32
+MOST_TO_RENAME = 32
 
 
 def choose_layout(scans: dict[Entry, Scan], dataset: Dataset) -> Layout:
@@ -58,7 +58,7 @@ def _no_place(labels: list[str]) -> InputError:
     if fitting:
         numbered = sum(bool(re.fullmatch(r"(eeg ?)?\d+", label.lower())) for label in labels) > len(labels) / 2
         return InputError(f"{text} The names fit {listing(fitting, 3)}.", "layout", None if numbered else fitting[0])
-    return InputError(text, "rename", doubtful) if len(doubtful) <= _MOST_TO_RENAME else InputError(text, "layout")
+    return InputError(text, "rename", doubtful) if len(doubtful) <= MOST_TO_RENAME else InputError(text, "layout")
 
 
 def _placed(

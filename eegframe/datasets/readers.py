@@ -17,7 +17,7 @@ from eegframe.datasets.formats.cnt import read_cnt
 from eegframe.datasets.formats.edf import read_edf, read_gdf
 from eegframe.datasets.formats.eeglab import read_eeglab
 from eegframe.datasets.formats.from_mne import Options
-from eegframe.datasets.headsets import read_signal_table
+from eegframe.datasets.formats.headsets import TABLE_SUFFIXES, read_signal_table
 from eegframe.errors import InputError, Unsettled
 
 READERS: dict[str, Callable[[Path, Options], Contents]] = {
@@ -36,7 +36,6 @@ READERS: dict[str, Callable[[Path, Options], Contents]] = {
     **dict.fromkeys((".nedf", ".nxe", ".dat", ".ns3", ".con", ".sqd"), devices.read_any),
 }
 ARRAYS = (".npy", ".npz", ".mat")
-TABLES = (".csv", ".tsv", ".txt")
 # The files that a header leads to, and those headers.
 _HEADERS = {
     ".eeg": (".vhdr", ".ahdr"),
@@ -81,7 +80,7 @@ def read_contents(source: Source) -> Contents:
 
 def _read(path: Path, arrays: Options, options: Options) -> Contents:
     suffix = suffix_of(path)
-    if suffix in TABLES:
+    if suffix in TABLE_SUFFIXES:
         return read_signal_table(path, arrays.get("sfreq"), arrays.get("channels"), arrays.get("labels"))
     if suffix in ARRAYS and arrays.get("sfreq") and arrays.get("channels"):
         return read_array(path, **arrays)
@@ -128,6 +127,8 @@ def _explained(path: Path, options: Options) -> Iterator[None]:
                 f"{path}: eegframe reads no {path.suffix or 'such'} files. Point `pattern` at the recordings, or "
                 "convert them to EDF, BrainVision or FIF."
             ) from error
+        if key := re.search("`(arrays.sfreq)`|no header, and `(arrays.channels)`", text):
+            raise Unsettled(f"{path}: {text}.", key[1] or key[2]) from error
         if isinstance(error, PermissionError):
             raise Unsettled(
                 f"{path}: {error.strerror}. Close programs that hold it, or check its permissions."

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from eegframe.datasets.contents import Event
-from eegframe.datasets.headsets import is_signal_table, read_signal_table
+from eegframe.datasets.formats.headsets import is_signal_table, read_signal_table
 from tests.support.headsets import (
     EPOC,
     MUSE,
@@ -120,7 +120,7 @@ def test_emotiv_intervals_and_interpolated_stretches_have_durations(path):
     contents = read(write_emotiv_pro(path, signal(14), intervals=[(128, 384, 7)], interpolated={5, *range(512, 544)}))
     assert contents.events == [Event(1, 2, "7"), Event(4, 0.25, "BAD_interpolated")]
     assert "33 lost samples" in contents.remarks[0]
-    assert contents.start == START
+    assert contents.start.seconds == START
 
 
 def test_a_header_that_its_time_stamps_contradict_is_settled_by_the_key(path):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
-from eegframe.datasets.contents import Clock, Contents, Event, microvolts_in
+from eegframe.datasets.contents import Contents, Event, Start, microvolts_in
 from eegframe.datasets.formats.from_mne import Options, as_events, check_named_file, from_raw
 from eegframe.montages.sites import is_site
 
@@ -44,13 +44,13 @@ def read_brainvision(path: Path, options: Options) -> Contents:
     return contents
 
 
-def read_markers(path: Path, sfreq: float) -> tuple[list[Event], Clock | None]:
+def read_markers(path: Path, sfreq: float) -> tuple[list[Event], Start | None]:
     """A marker file alone, with its start. It counts samples at the rate of its own header, or else at `sfreq`."""
     import mne
 
     has_header = any(path.with_suffix(suffix).exists() for suffix in (".vhdr", ".ahdr"))
     events = as_events(mne.read_annotations(path, "auto" if has_header else sfreq))
-    return events, next((Clock(time) for sample, time in _segments(path) if sample <= 0 and time), None)
+    return events, next((Start(time) for sample, time in _segments(path) if sample <= 0 and time), None)
 
 
 def _named(header: Path, given: str | None, stated: str | None, suffix: str) -> Path:
@@ -79,7 +79,7 @@ def _add_segments(contents: Contents, segments: list[tuple[int, float | None]]) 
     contents.breaks += [sample for sample, _ in segments]
     timed = [(sample, time - sample / contents.sfreq) for sample, time in segments if time]
     if timed:
-        contents.start = Clock(timed[0][1])
+        contents.start = Start(timed[0][1])
     contents.pauses = [(sample, now - then) for (_, then), (sample, now) in pairwise(timed) if now > then]
 
 

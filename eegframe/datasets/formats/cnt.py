@@ -39,7 +39,8 @@ def _layout(start: bytes, size: int, options: Options) -> Options:
     if size < _TRUSTED_BYTES and not first < table <= size:
         raise ValueError("it is truncated: the table of events at its end is missing")
     if options.get("data_format", "auto") == "auto":
-        options = options | {"data_format": _sample_format(start[first : table if table > first else None])}
+        stated = {2 * n_channels * n_times: "int16", 4 * n_channels * n_times: "int32"}.get(table - first)
+        options = options | {"data_format": stated or _sample_format(start[first:][: min(2**17, abs(table - first))])}
     n_stored, rest = divmod(table - first, n_channels * (2 if options["data_format"] == "int16" else 4))
     if size >= _TRUSTED_BYTES or "recompute_n_samples" in options:
         return options

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eegframe.datasets.contents import Clock, Contents, Event, microvolts_in
+from eegframe.datasets.contents import Contents, Event, Start, microvolts_in
 from eegframe.datasets.formats.from_mne import Options, check_named_file, from_epochs, from_raw
 from eegframe.montages.sites import is_site
 
@@ -39,6 +39,8 @@ def read_egi(path: Path, options: Options) -> Contents:
     contents = from_raw(raw, unit=1.0)
     contents.breaks += map(int, raw._raw_extras[0].get("first_samps", []))
     contents.files += sorted(path.rglob("*"))
+    # Each of these channels repeats an annotation, or holds what MNE leaves out of them.
+    contents.other_types |= {label: "event" for label, kind in contents.other_types.items() if kind == "stim"}
     if path.is_file():  # here an event is marked at every sample for which it lasts
         contents.events = list(_joined(contents.events, contents.sfreq))
     return contents
@@ -120,5 +122,5 @@ def read_wfdb(path: Path, options: Options) -> Contents:
         units,
         [path.with_name(channel.storage.file_name) for channel in record.metadata.channels if channel.storage],
         other_types=others,
-        start=Clock(start.replace(tzinfo=UTC).timestamp()) if start else None,
+        start=Start(start.replace(tzinfo=UTC).timestamp()) if start else None,
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.contents import Clock, Contents, Event, microvolts_in
+from eegframe.datasets.contents import Contents, Event, Start, microvolts_in
 from eegframe.datasets.formats.from_mne import Options, from_raw
 from eegframe.errors import Unsettled, listing
 
@@ -56,7 +56,7 @@ class Header:
     def record_times(self) -> np.ndarray:
         """The second at which each record starts. In EDF+ its annotations open with that."""
         records = self._bytes(self._notes[0])[:, :24] if self._notes and self.n_records else np.empty(0)
-        stamps = [re.match(rb"[-+]\d+\.?\d*(?=\x14\x14)", bytes(record)) for record in records]
+        stamps = [re.match(rb"[-+]\d+\.?\d*(?=\x14\x14)", record.tobytes()) for record in records]
         if stamps and all(stamps):
             return np.array([float(stamp[0]) for stamp in stamps if stamp])
         if self._text[193:197] == "DF+D" and self.n_records > 1 and self.has_signal:
@@ -73,7 +73,7 @@ class Header:
             for name in filter(None, names.split("\x14"))
         ]
 
-    def clock(self, first_record: float) -> Clock | None:
+    def clock(self, first_record: float) -> Start | None:
         """Anonymised files have the date 01.01.85, and then midnight stands for no time at all."""
         try:
             day, month, year, *time = map(int, re.findall(r"\d+", f"{self._text[168:176]} {self._text[176:184]}"))
@@ -82,7 +82,7 @@ class Header:
         except ValueError:
             return None
         dated = (year, month, day) != (85, 1, 1) and not self._text[88:168].startswith("Startdate X")
-        return Clock(start.timestamp() + first_record, dated) if dated or any(time) else None
+        return Start(start.timestamp() + first_record, dated) if dated or any(time) else None
 
     def codes(self, signal: int) -> np.ndarray:
         """A trigger channel's numbers. MNE would round them down in EDF, and ignore their calibration in BDF."""
@@ -136,7 +136,7 @@ def read_edf(path: Path, options: Options) -> Contents:
     return contents
 
 
-def read_edf_events(path: Path) -> tuple[list[Event], Clock | None]:
+def read_edf_events(path: Path) -> tuple[list[Event], Start | None]:
     """The annotations alone, as Latin-1, with the time from which they count."""
     header = Header(path)
     return header.annotations(), header.clock(next(iter(header.record_times()), 0.0))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.contents import Clock, Contents, Event, joined_trials
+from eegframe.datasets.contents import Contents, Event, Start, joined_trials
 from eegframe.errors import Unsettled
 
 Options = dict[str, Any]
@@ -21,7 +21,7 @@ def from_raw(raw: Any, unit: float = 1e6) -> Contents:
     contents.files = [Path(name) for name in raw.filenames if name]
     contents.events = as_events(raw.annotations, -raw.first_time)
     if raw.info["meas_date"]:
-        contents.start = Clock(raw.info["meas_date"].timestamp() + raw.first_time)
+        contents.start = Start(raw.info["meas_date"].timestamp() + raw.first_time)
     return _described(contents, raw.info)
 
 

@@ -81,6 +81,10 @@ class Draft:
         key, guess = error.key, error.guess
         if key == "exclude_channels" and isinstance(guess, list):
             self.keys[key] = [*self.keys.get(key, []), *guess]
+        elif key in ("arrays.sfreq", "arrays.channels") and "no header" in str(error):
+            self.ask(key, str(error))
+            self.ask("arrays.sfreq", "The sampling rate in Hz.")
+            return False
         elif key == "rename" and isinstance(guess, list):
             self.ask(key, str(error), dict.fromkeys(guess, BLANK))
             return False
@@ -95,8 +99,9 @@ class Draft:
             raise error
         else:
             self.ask(key, str(error).partition("\n")[0])
+            if guess is None:
+                return False
             self.stand_ins[key] = guess
-            return guess is not None
         return True
 
     def filled_in(self) -> dict[str, Any]:

@@ -11,13 +11,13 @@ from typing import Any
 from eegframe.datasets.bids import bids_recordings
 from eegframe.datasets.events import EVENT_TABLES
 from eegframe.datasets.formats.edf import Header
-from eegframe.datasets.headsets import is_signal_table
+from eegframe.datasets.formats.headsets import TABLE_SUFFIXES, is_bare_table, is_signal_table
 from eegframe.datasets.init.naming import guess_pattern
 from eegframe.datasets.init.public import public_pattern
 from eegframe.datasets.intake import Entry
 from eegframe.datasets.lookalikes import essence
 from eegframe.datasets.patterns import fill, walk
-from eegframe.datasets.readers import ARRAYS, READERS, TABLES, header_of, suffix_of
+from eegframe.datasets.readers import ARRAYS, READERS, header_of, suffix_of
 from eegframe.errors import InputError, listing
 from eegframe.tables import WORKBOOKS, read_table
 
@@ -31,9 +31,9 @@ def ways_to_read(root: Path) -> list[tuple[dict[str, Any], int]]:
     if found := bids_recordings(root):
         return [({"source": "bids", "root": str(root)}, len(found))]
     names, by_suffix = list(walk(root)), defaultdict(list)
-    for name in names:
-        if is_recording(root / name):
-            by_suffix[suffix_of(name)].append(name)
+    recordings = [name for name in names if is_recording(root / name)]
+    for name in recordings or [name for name in names if is_bare_table(root / name)]:
+        by_suffix[suffix_of(name)].append(name)
     if not by_suffix:
         raise InputError(
             f"{root} holds no recording, only {listing(names, 4) or 'folders'}. eegframe reads "
@@ -49,7 +49,7 @@ def ways_to_read(root: Path) -> list[tuple[dict[str, Any], int]]:
 def is_recording(path: Path) -> bool:
     """Whether `pattern` would point at this file."""
     suffix = suffix_of(path)
-    if suffix in TABLES:
+    if suffix in TABLE_SUFFIXES:
         return is_signal_table(path)
     if header_of(path) or _NO_SIGNAL.search(path.name) or _holds_only_annotations(path):
         return False

@@ -111,6 +111,8 @@ def _planned(draft: Draft, found: Survey, workshop: Workshop) -> Cohort | None:
                 return None
         else:
             draft.n_channels = len(cohort.cap)
+            if draft.n_channels == 1:  # its own average would leave nothing
+                draft.keys["reference"] = keys["reference"] = "none"
             planned = {key: value for key, value in keys.items() if found.is_whole or key != "split"}
             workshop.plan(draft.text(workshop.cache, planned))
             return cohort

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from eegframe.datasets.events import EVENT_TABLES, read_events
 from eegframe.datasets.init.public import eegmmidb_task
 from eegframe.datasets.init.survey import Survey
 from eegframe.datasets.intake import Entry
+from eegframe.datasets.scan import Scan
 from eegframe.errors import InputError
 from eegframe.tables import is_missing, read_table
 
@@ -24,10 +26,12 @@ MAX_CLASSES = 6
 MIN_PER_CLASS = 4  # participants or trials, to fill the parts of a 2:1:1 split
 MIN_PARTICIPANTS = 12  # with fewer, one model per participant says more than a test on three people
 
-# What the participant did or the equipment noted, and GDF's codes for the start of a trial and a rejected one.
-_NO_CLASS = re.compile(
-    r".*(response|press|button|sync|movement time|unknown|\?$).*|rt|768|1023|\+[\d.]+", re.IGNORECASE
+_NO_CLASSES = (
+    r".*(response|press|button).*|rt",  # what the participant did
+    r".*(sync|movement time|unknown|\?$).*|\+[\d.]+",  # what the equipment or a scorer noted
+    r"768|1023|cell|sess|bgin|trsp",  # GDF's and E-Prime's marks around a trial
 )
+_NO_CLASS = re.compile("|".join(_NO_CLASSES), re.IGNORECASE)
 _NO_NAMES = re.compile("onset|duration|sample|time|latency|file|hed|channel|^trial$", re.IGNORECASE)
 
 Task = dict[str, Any]
@@ -36,6 +40,11 @@ Events = dict[Entry, list[Event]]
 
 def likely_tasks(found: Survey, origin: str | None) -> Iterator[Task]:
     """Yield the keys `labels`, `segments` and `split`, the likeliest first. The last has no labels and no split."""
+    if (longest := max(map(_longest_stretch, found.scans.values()))) < SHORTEST_SEGMENT:
+        raise InputError(
+            f"{found.entries[0].name}: the longest stretch of signal lasts {longest:.2g} s, and a segment needs "
+            f"{SHORTEST_SEGMENT} s. Use the continuous recordings, or longer epochs."
+        )
     own = {entry: [e for e in scan.events if e.name not in scan.echoes] for entry, scan in found.scans.items()}
     if origin == "eegmmidb" and (known := eegmmidb_task(found.entries)):
         yield known | _design(found, own, ["T1", "T2"])
@@ -142,6 +151,9 @@ def _label_field(found: Survey) -> str | None:
     return max(usable, key=lambda name: (bool(likely.search(name)), name not in ("run", "session")), default=None)
 
 
+def _longest_stretch(scan: Scan) -> float:
+    return float(np.diff([0, *scan.breaks, scan.n_times]).max() + 0.5) / scan.sfreq
+
+
 def _fitting_length(found: Survey) -> float:
-    stretches = [(np.diff([0, *scan.breaks, scan.n_times]).max() + 0.5) / scan.sfreq for scan in found.scans.values()]
-    return _rounded(float(np.quantile(stretches, 0.5, method="lower")))
+    return _rounded(median_low(map(_longest_stretch, found.scans.values())))

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eegframe.datasets.contents import MICROVOLTS, Contents, Event
-from eegframe.datasets.table_formats import MARKER, TableFormat, recognise, with_channels
-from eegframe.datasets.timing import MIN_SFREQ, Clock, choose_sfreq, counter_gaps, read_clock
+from eegframe.datasets.contents import MICROVOLTS, Contents, Event, Start
+from eegframe.datasets.formats.table_formats import MARKER, TableFormat, recognise, with_channels
+from eegframe.datasets.formats.time_stamps import MIN_SFREQ, Clock, choose_sfreq, counter_gaps, read_clock
 from eegframe.errors import counted, listing, suggest
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -22,6 +22,14 @@ def is_signal_table(path: Path) -> bool:
     """Whether a file's first lines show a headset's export, or a table of numbers whose header names electrodes."""
     try:
         return path.suffix.lower() in TABLE_SUFFIXES and recognise(path).is_recording()
+    except (OSError, ValueError, csv.Error):
+        return False
+
+
+def is_bare_table(path: Path) -> bool:
+    """Whether a file's first lines are numbers without a header, which may or may not be a recording."""
+    try:
+        return path.suffix.lower() in TABLE_SUFFIXES and not (table := recognise(path)).columns and len(table.rows) > 32
     except (OSError, ValueError, csv.Error):
         return False
 
@@ -45,7 +53,7 @@ def read_signal_table(path: Path, sfreq: float | None, channels: list[str] | Non
     if len(rows) < 2:
         raise ValueError("it holds fewer than two samples")
 
-    sfreq, breaks, start = _timing(rows, table, sfreq, remarks)
+    sfreq, breaks, seconds = _timing(rows, table, sfreq, remarks)
     events = [Event(int(rows["line"].search_sorted(line)) / sfreq, 0.0, name) for line, name in notes]
     for place in markers:
         prefix = "" if place == markers[0] else f"{table.columns[place]}/"
@@ -58,9 +66,12 @@ def read_signal_table(path: Path, sfreq: float | None, channels: list[str] | Non
         remarks.append(f"Columns not read: {listing(unused)}. `arrays.channels` and `arrays.labels` can pick them.")
     units = np.array([MICROVOLTS[table.unit(place)] for place in table.eeg])
     microvolts = rows.select(map(str, table.eeg)).to_numpy(order="fortran").T * units[:, None]
-    return Contents(
-        list(table.eeg.values()), microvolts, sfreq, units, [path], sorted(events), breaks, start=start, remarks=remarks
-    )
+    contents = Contents(list(table.eeg.values()), microvolts, sfreq, units, [path], sorted(events), breaks)
+    contents.remarks, contents.counts_pauses = remarks, bool(breaks)
+    if seconds is not None:
+        contents.time_stamps = np.maximum.accumulate(seconds - seconds[0])
+        contents.start = Start(float(seconds[0])) if seconds[0] > 1e9 else None
+    return contents
 
 
 def _marker_columns(table: TableFormat, labels: str | None) -> list[int]:
@@ -148,8 +159,8 @@ def _checked(rows: pl.DataFrame, table: TableFormat, path: Path) -> pl.DataFrame
 
 def _timing(
     rows: pl.DataFrame, table: TableFormat, given: float | None, remarks: list[str]
-) -> tuple[float, list[int], float | None]:
-    """Return the rate, the breaks and the POSIX time of the first sample, and remark on the breaks."""
+) -> tuple[float, list[int], np.ndarray | None]:
+    """Return the rate, the breaks and each row's time stamp in seconds, and remark on the breaks."""
     seconds, counter = _seconds(rows, table), None if table.counter is None else rows[str(table.counter)].to_numpy()
     if seconds is not None and not table.maker and np.median(np.diff(seconds)) == 1 and seconds[0] < 1e9:
         seconds, counter = None, seconds  # whole steps may be samples, milliseconds or seconds
@@ -167,18 +178,18 @@ def _timing(
             )
         for scale in (1e-3, 1e-6):
             if clock and given and not table.maker and clock.fits(given * scale, 0.1):
-                clock = read_clock(seconds * scale, skips or [], shortest_gap, expected)
+                seconds = seconds * scale
+                clock = read_clock(seconds, skips or [], shortest_gap, expected)
     sfreq = choose_sfreq(clock, given, table.stated_sfreq, table.usual_sfreqs)
     breaks = clock.gaps if clock else skips or []
     if breaks:
         remarks.append(
             f"Samples were lost or the recording paused at {counted(len(breaks), 'place')}, first before line "
-            f"{rows[breaks[0], 'line']}. Onsets in a separate events file must not count the missing time."
+            f"{rows[breaks[0], 'line']}."
         )
     if clock and skips is None and not clock.fits(sfreq):
         remarks.append(f"Its time stamps show {clock.sfreq:.4g} Hz and not {sfreq:g}. Samples may be lost unnoticed.")
-    is_posix = seconds is not None and table.time is not None and table.is_numeric(table.time) and seconds[0] > 1e9
-    return sfreq, breaks, float(seconds[0]) if seconds is not None and is_posix else None
+    return sfreq, breaks, seconds
 
 
 def _seconds(rows: pl.DataFrame, table: TableFormat) -> np.ndarray | None:
