@@ -156,7 +156,7 @@ def init(folder: str | Path, spec: str | Path = "study.yaml") -> str:
     path = Path(spec).expanduser()
     if path.exists():
         raise InputError(f"{path} exists already. Move it, or give the new spec another name with --output.")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         store = Store(scratch, create=True)
 
         def try_out(text: str) -> None:

@@ -1,4 +1,4 @@
-"""Putting a companion file's events on its recording's clock."""
+"""Putting a companion file's events on its recording's clock, by every start and pause that either states."""
 
 from datetime import datetime, timedelta
 
@@ -6,7 +6,7 @@ from eegframe.datasets.contents import Contents, Event, Start
 from eegframe.datasets.events import EventFile
 from eegframe.errors import Unsettled
 
-_DAY, _HOUR = 86_400, 3600
+_DAY, _ZONE_STEP = 86_400, 1800
 _FROM_FIRST_SAMPLE = "If its onsets count from the recording's first sample, set `labels.clock: recording`."
 
 
@@ -52,21 +52,25 @@ def _shift(file: EventFile, contents: Contents, trusted: bool, same_format: bool
     """The seconds from the recording's first sample to the start of the file."""
     if file.start and contents.start:
         shift = file.start.seconds - contents.start.seconds
+        shift += contents.start.fraction if file.counts == "mne" else 0.0
         if not (file.start.dated and contents.start.dated):
-            if not file.start.seconds:  # each event has a date
-                shift += min(event.onset for event in file.events)
-                return _within_a_day(shift) - min(event.onset for event in file.events)
-            shift = _within_a_day(shift)
-        if shift and not shift % _HOUR and not (same_format or trusted or not file.start.seconds):
+            first = 0.0 if file.start.seconds else min(file.events).onset  # where each event has a date
+            shift = (shift + first + _DAY / 2) % _DAY - _DAY / 2 - first
+        if shift and not shift % _ZONE_STEP and not (same_format or trusted or not file.start.seconds):
             raise _doubt(
                 file,
                 f"it starts at {_shown(file.start)} and the recording at {_shown(contents.start)}, which may be one "
                 f"moment in two time zones. {_FROM_FIRST_SAMPLE} If both times are right, set `labels.clock: file`.",
             )
         return shift
+    if file.start and not file.start.seconds:
+        raise Unsettled(
+            f"{file.path}: its onsets are dates, but the recording does not say when it starts. Give them in seconds "
+            "from its first sample."
+        )
     if file.start and not _ends_with(file, contents):
-        found = f"starts at {_shown(file.start)}" if file.start.seconds else "gives its events dates"
-        raise _doubt(file, f"it {found}, but the recording does not say when it starts. {_FROM_FIRST_SAMPLE}")
+        found = f"it starts at {_shown(file.start)}, but the recording does not say when it starts"
+        raise _doubt(file, f"{found}. {_FROM_FIRST_SAMPLE}")
     if file.duration and abs(file.duration - contents.duration) > 1:
         lengths = f"{file.duration:,.0f} s of signal, and the recording has {contents.duration:,.0f} s"
         raise _doubt(file, f"it belongs to {lengths}, so one of them was cut. {_FROM_FIRST_SAMPLE}")
@@ -79,10 +83,6 @@ def _shift(file: EventFile, contents: Contents, trusted: bool, same_format: bool
             )
         return -contents.cropped
     return 0.0
-
-
-def _within_a_day(seconds: float) -> float:
-    return (seconds + _DAY / 2) % _DAY - _DAY / 2
 
 
 def _ends_with(file: EventFile, contents: Contents) -> bool:

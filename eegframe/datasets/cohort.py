@@ -11,6 +11,7 @@ import polars as pl
 from eegframe.datasets.channels import choose_channels, is_bipolar
 from eegframe.datasets.copies import shared_signal
 from eegframe.datasets.intake import Entry, Intake
+from eegframe.datasets.lookalikes import folded
 from eegframe.datasets.participants import check_identities, choose_recordings
 from eegframe.datasets.preprocessing import Preprocessing
 from eegframe.datasets.scan import Scan, scan_all
@@ -18,7 +19,7 @@ from eegframe.datasets.segments import choose_segments
 from eegframe.datasets.signal import Recording, plan_recording
 from eegframe.datasets.sources import find_companions, find_entries, note_unmatched
 from eegframe.datasets.windows import Windows
-from eegframe.errors import InputError, counted, listing
+from eegframe.errors import InputError, counted, listing, suggest
 from eegframe.identity import digest, digest_bytes
 from eegframe.models.cap import Cap
 from eegframe.spec.datasets import Dataset
@@ -156,6 +157,10 @@ def _scan(intake: Intake, dataset: Dataset, cache: Path, title: str | None) -> d
         intake.stamps |= scan.stamps
         for remark in dict.fromkeys(scan.remarks):
             remarks[remark].append(entry.name)
+    for name in dataset.breaks or []:
+        present = {event.name for scan in scans.values() for event in scan.events}
+        if folded(name) not in map(folded, present):
+            raise InputError(f"`breaks`: no recording has an event {name!r}. {suggest(name, sorted(present))}")
     intake.notes += [f"{listing(names, 2)}: {remark}" for remark, names in remarks.items()]
     return scans
 

@@ -35,10 +35,14 @@ class Event(NamedTuple):
 
 
 class Start(NamedTuple):
-    """When a file starts, in POSIX seconds. If it is not `dated`, only the time of day holds."""
+    """When a file starts, in POSIX seconds. If it is not `dated`, only the time of day holds.
+
+    `fraction` is the part of a second that EDF+ states apart from its header, and that MNE's dates leave out.
+    """
 
     seconds: float
     dated: bool = True
+    fraction: float = 0.0
 
 
 def microvolts_in(unit: str) -> float | None:

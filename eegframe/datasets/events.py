@@ -26,6 +26,7 @@ _NAME_COLUMNS = ("trial_type", "value", "description")
 _PERSON_COLUMNS = {"participant", "participant_id", "subject", "subject_id"}
 _IN_SECONDS = r"[ _]?[(\[]?(s|secs?|seconds)?[)\]]?"
 _EARLIEST_DATE = 1e8  # POSIX seconds. MNE counts from 1970 in the CSV of a recording that has no date.
+_NO_DATE = datetime(1985, 1, 1, tzinfo=UTC).timestamp()  # that of an anonymised EDF file
 
 
 @dataclass
@@ -163,8 +164,10 @@ def _from_annotations(path: Path, sfreq: float, n_times: int, encoding: str | No
         fields = read_fields(path, "pnts", "srate", "trials")
         duration = fields["pnts"] * fields["trials"] / fields["srate"]
         return EventFile(path, with_boundaries(as_events(annotations)), "samples", duration=duration)
-    start = Start(annotations.orig_time.timestamp()) if annotations.orig_time else None
-    return EventFile(path, as_events(annotations), "mne", start)
+    seconds = annotations.orig_time.timestamp() if annotations.orig_time else None
+    if suffix == ".txt" and (stated := re.search("^# orig_time : (.+)", path.read_text("latin1"), re.MULTILINE)):
+        seconds = _seconds(stated[1].strip(), path)  # MNE passes over a time that has no fraction
+    return EventFile(path, as_events(annotations), "mne", Start(seconds) if seconds and seconds != _NO_DATE else None)
 
 
 def _from_masks(path: Path, sfreq: float, n_times: int) -> list[Event]:

@@ -63,7 +63,8 @@ class Intake:
     def refuse(self, faults: Mapping[Entry, InputError], bad_files: str) -> None:
         """Stop at files that cannot be trusted. The spec may say to leave out those that no setting would mend."""
         stopping: list[InputError] = [fault for fault in faults.values() if isinstance(fault, Unsettled)]
-        remedy = [] if stopping else ["To go on without such files, set `bad_files: exclude`."]
+        is_no_remedy = stopping or all(entry in faults or entry.reason for entry in self.entries)
+        remedy = [] if is_no_remedy else ["To go on without such files, set `bad_files: exclude`."]
         if stopping := stopping or (list(faults.values()) if bad_files == "stop" else []):
             more = [f"... and {len(stopping) - 3} more."] if len(stopping) > 3 else []
             raise InputError("\n".join([*map(str, stopping[:3]), *more, *remedy]), stopping[0].key, stopping[0].guess)

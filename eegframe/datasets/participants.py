@@ -164,9 +164,12 @@ def _rows_by_id(
 
     spare, wanting = sorted(rows.keys() - ids), sorted(ids - rows.keys())
     twins, back = match_names(wanting, spare, form), match_names(spare, wanting, form)
-    if twins := {name: twin for name, twin in twins.items() if back.get(twin) == name}:
+    twins = {name: twin for name, twin in twins.items() if back.get(twin) == name}
+    if twins:
         found = listing((f"{twin} for {name}" for name, twin in twins.items()), 4)
         intake.notes.append(f"{path.name} spells some ids otherwise, and its rows are taken so: {found}.")
+    if unused := [name for name in spare if name not in twins.values()]:
+        intake.notes.append(f"{path.name} has rows for {listing(unused, 4)}, but there is no such recording.")
     return key, rows | {name: rows[twin] for name, twin in twins.items()}
 
 

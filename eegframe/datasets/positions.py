@@ -74,20 +74,20 @@ def _placed(
         for row, name in enumerate(own):
             sites[row] = layout.head.get(layout.find(name) or "", np.nan)
     remedy = "Set `position_axes` to where x, y and z point: RAS for right, anterior, superior; ALS for EEGLAB's."
-    if np.isfinite(sites[:, 0]).sum() >= 3:
+    if (n_named := np.isfinite(sites[:, 0]).sum()) >= 3:
         fitting = axes_by_names(positions, sites)
         if "RAS" in fitting and (len(fitting) == 1 or not unoriented):
             return on_head(positions)
         if len(fitting) == 1:  # the names leave no doubt
             return on_head(turned(positions, fitting[0]))
-        if not fitting:
+        if not fitting and 2 * n_named > len(own):  # a few names may be those of sites by accident
             raise InputError(
                 f"{source}: its electrode positions lie far from the sites of their names. Correct them, or name a "
                 "template in `layout`.",
                 "layout",
                 template,
             )
-        if not unoriented:
+        if fitting and not unoriented:
             raise InputError(
                 f"{source}: its electrode positions face another way than it says. {remedy}", "position_axes"
             )

@@ -133,6 +133,8 @@ def _explained(path: Path, options: Options) -> Iterator[None]:
             raise Unsettled(
                 f"{path}: {error.strerror}. Close programs that hold it, or check its permissions."
             ) from error
+        if isinstance(error, FileNotFoundError) and error.filename:
+            text = f"its file {Path(error.filename).name} is missing; put it beside it"
         if "any of the possible readers" in text:
             text = "it is in none of the formats with this suffix, or its header file is missing"
         if not text or isinstance(error, AssertionError | AttributeError | LookupError):

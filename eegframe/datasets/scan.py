@@ -145,7 +145,7 @@ def _scan(source: Source, path: Path) -> Scan | InputError:
         add_trigger_events(contents)
         has_gaps = apply_sidecars(contents, source.get("sidecars", {}))
         events = _events(contents, source)
-        breaks = _breaks(contents, events, source.get("breaks"))
+        breaks = _breaks(contents, [event for event in events if _marks_break(event, source)])
         if has_gaps and not breaks and source.get("breaks") is None:
             raise Unsettled(
                 f"{source['path']}: its sidecar says that it is in epochs or has gaps, but nothing says where. Name "
@@ -182,7 +182,7 @@ def _events(contents: Contents, source: Source) -> list[Event]:
         file = read_events(path, source.get("column"), contents.sfreq, contents.n_times, encoding)
         contents.remarks += file.remarks
         contents.echoes = []
-        own = [event for event in events if marks_bad_span(event) or is_break(event.name)]
+        own = [event for event in events if marks_bad_span(event) or _marks_break(event, source)]
         events = (
             aligned(file, contents, source.get("clock"), path.suffix.lower() == Path(source["path"]).suffix.lower())
             + own
@@ -190,10 +190,12 @@ def _events(contents: Contents, source: Source) -> list[Event]:
     return [event._replace(name=plain(event.name)) for event in events]
 
 
-def _breaks(contents: Contents, events: list[Event], names: list[str] | None) -> list[int]:
+def _marks_break(event: Event, source: Source) -> bool:
+    return is_break(event.name) or any(folded(event.name) == folded(name) for name in source.get("breaks", ()))
+
+
+def _breaks(contents: Contents, marks: list[Event]) -> list[int]:
     """The samples at which the signal is discontinuous. A gap that was filled with zeros has two edges."""
-    own = set(map(folded, names or []))
-    marks = [event for event in events if is_break(event.name) or (own and folded(event.name) in own)]
     times = [event.onset for event in marks] + [
         event.onset + event.duration for event in marks if marks_bad_span(event)
     ]

@@ -87,7 +87,7 @@ def test_rounded_times_neither_lose_nor_double_a_segment(root):
     (root / "a.csv").write_text("onset,duration,value\n0.0078125,7.999,go\n0.008,0,go\n9000,0,go\n")
     cohort = load(root, "{participant}.fif", labels={"events": ["go"], "file": "{participant}.csv"})
     assert cohort.segments["onset"].to_list() == pytest.approx([1 / 128, 4 + 1 / 128], abs=1e-6)
-    assert "1 of the 3 events in a.csv start after the recording ends" in cohort.notes[0]
+    assert "1 of the 3 events in a.csv lie outside the recording" in cohort.notes[0]
 
 
 @pytest.mark.parametrize("rows", ["subject,onset,value\na,0,L\nb,0.5,R\n", "who,onset,value\na,1,L\nb,0,R\n"])
@@ -111,7 +111,7 @@ def test_onsets_in_seconds_are_not_taken_for_samples(root):
 def test_annotations_survive_their_format(root):
     path = write(root / "a.edf", noise(0), events=[(1, 0, "geöffnet"), (6, 0, "mXde")])
     path.write_bytes(path.read_bytes().replace(b"mXde", "müde".encode("latin1")))
-    assert windows(load(root, labels={"events": {"geöffnet": "open", "m\ufffdde": "tired"}})) == [
+    assert windows(load(root, labels={"events": {"geöffnet": "open", r"m\xfcde": "tired"}})) == [
         (1, "open"),
         (6, "tired"),
     ]
@@ -148,8 +148,14 @@ def test_a_table_may_say_that_similar_ids_are_two_people(root):
     write_all(root, "01.fif", "1.fif", "10.fif", "1-0.fif", "02.fif")
     (root / "people.csv").write_text("id,group\n01,a\n1,b\n10,a\n1-0,b\n2,a\n")
     cohort = load(root, "{participant}.fif", participants="people.csv", labels={"field": "group"})
-    assert len(cohort.recordings) == 4
-    assert "no row for 02; they are left out. It has 2" in cohort.notes[0]
+    assert dict(cohort.segments.select("participant", "label").rows()) == {
+        "01": "a",
+        "1": "b",
+        "10": "a",
+        "1-0": "b",
+        "02": "a",
+    }
+    assert "2 for 02" in cohort.notes[0]
 
 
 def test_ids_that_start_anew_in_each_group(root, tmp_path):
@@ -173,8 +179,9 @@ def test_a_label_in_two_spellings_makes_no_second_class_and_is_not_lost_unseen(r
     pattern = "{participant}_{state}.fif"
     with pytest.raises(InputError, match="both 'Rest' and 'rest'"):
         load(root, pattern, labels={"field": "state"})
-    assert "'Rest' are left out" in load(root, pattern, labels={"field": "state", "map": ["rest"]}).notes[0]
-    unused, lost = load(root, pattern, labels={"events": ["left", "CS+"]}).notes
+    merged = load(root, pattern, labels={"field": "state", "map": ["rest"]})
+    assert (len(merged.recordings), merged.notes) == (2, ["The state 'Rest' is taken for 'rest'."])
+    unused, _, lost = load(root, pattern, labels={"events": ["left", "CS+"]}).notes
     assert "'Left' are not used" in unused
     assert lost == "No segment is left with the label CS+."
 

@@ -71,7 +71,7 @@ def test_a_workbook(people):
     ("content", "cause"),
     [
         (b"id,group,ID\n001,a,1\n002,b,2\n", r"people\.csv.*'id' appears 2 times"),
-        (b"id,group,age\n1,a,3\n2,b,3\n", "holds 1, 2, but .* 001, 002, 010.*leading zeros"),
+        (b"id,group,age\nA,a,3\nB,b,3\n", r"holds A, B, but .* 001, 002, 010.*`participants\.key`"),
         (b"id,group,age\n001,a,3\n001,b,3\n", "'001' has two rows that differ"),
         (b"id,gruop,age\n001,a,3\n", "'group'. Did you mean 'gruop'"),
         (b"id,group,age\n001,a,28,5\n", "'001' has 4 cells"),
@@ -93,11 +93,11 @@ def test_cells_stay_text(tmp_path):
 
 
 def test_missing_rows_and_labels_matter_only_where_labels_depend_on_them(people):
-    (people / "people.csv").write_text("id,group,age\n01,control,3\n002,n/a,3\n010,patient,3\n")
+    (people / "people.csv").write_text("id,group,age\n101,control,3\n002,n/a,3\n010,patient,3\n")
     cohort = by_table(people)
     assert cohort.classes == ["patient"]
     assert audit(cohort, "participant") == {"001": "people.csv has no row for 001", "002": "its group is missing"}
-    assert "no row for 001" in cohort.notes[0]
+    assert "no row for 001" in cohort.notes[1]
     assert len(by_table(people, labels={"field": "participant"}, split={}).recordings) == 3
 
 
@@ -145,6 +145,17 @@ def test_copies_cannot_leak_and_keep_distinct_ids(root):
     with pytest.raises(InputError, match=r"a_1\.edf and b_1\.edf hold the same signal"):
         load(root, pattern)
     assert load(root, pattern, allow_duplicates=True).segments["segment_id"].n_unique() == 9
+
+
+@pytest.mark.parametrize("suffix", [".edf", ".vhdr"])
+@pytest.mark.parametrize("cut", [slice(1, None), slice(-1), slice(701, 3701)])
+def test_a_shortened_copy_does_not_pass_for_another_person(root, suffix, cut):
+    write(root / f"a{suffix}", noise(0, seconds=40))
+    write(root / f"b{suffix}", noise(1, seconds=40))
+    write(root / f"c{suffix}", noise(0, seconds=40)[:, cut])
+    with pytest.raises(InputError, match=f"a{suffix} and c{suffix} hold the same signal") as caught:
+        load(root, "{participant}" + suffix)
+    assert "allow_duplicates" not in str(caught.value)
 
 
 def test_adding_a_participant_keeps_the_others_ids(people):

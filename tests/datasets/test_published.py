@@ -86,7 +86,7 @@ def test_challenge2018(data, real_data):
 
 
 def test_the_real_stages_of_a_challenge_night(real_data):
-    events = read_events(next(real_data.glob("layouts/challenge-2018/*/*/*-arousal.mat")), None, 200, 5_147_000)
+    events = read_events(next(real_data.glob("layouts/challenge-2018/*/*/*-arousal.mat")), None, 200, 5_147_000).events
     stages = tile([event for event in events if event.name in publishers.STAGES], Segments(length=30), 200, "night")
     assert Counter(stages.label) == {"wake": 367, "nonrem1": 58, "nonrem2": 267, "nonrem3": 72, "rem": 81}
 

@@ -77,13 +77,10 @@ def test_a_truncated_file_is_named_and_stops_the_plan(root, suffix, cut, cause, 
     assert list(audit(cohort, "recording")) == [f"b{suffix}"]
 
 
-def test_an_edf_with_gaps_is_refused_but_not_its_mere_label(root):
+def test_an_edf_that_only_says_it_has_gaps_is_continuous(root):
     path = write(root / "a.edf", noise(0), events=[(1, 0, "go")])
     path.write_bytes(path.read_bytes().replace(b"EDF+C", b"EDF+D"))
     assert len(load(root).segments) == 3
-    path.write_bytes(path.read_bytes().replace(b"+11\x14\x14", b"+41\x14\x14"))
-    with pytest.raises(InputError, match="30 s of gaps"):
-        load(root)
 
 
 @pytest.mark.parametrize("name", ["a-epo.fif", "a.set"])

@@ -29,9 +29,9 @@ def test_a_trial_is_tiled_for_as_long_as_it_lasts(duration, length, stride, offs
 
 
 def test_repeats_merge_and_cut_off_windows_are_counted(root):
-    write(root / "a.edf", noise(0), events=[(1, 0, "L"), (1, 0, "L"), (2, 0, "R"), (5, 0, "other"), (11, 0, "R")])
+    write(root / "a.edf", noise(0), events=[(1, 0, "L"), (1, 0, "L"), (5, 0, "R"), (6, 0, "other"), (11, 0, "R")])
     cohort = load(root, labels=HANDS)
-    assert cohort.segments.select("trial", "onset", "label").rows() == [(0, 1, "left"), (1, 2, "right")]
+    assert cohort.segments.select("trial", "onset", "label").rows() == [(0, 1, "left"), (1, 5, "right")]
     assert rejected(cohort) == {11: "cut off by the end of the recording"}
     assert "1 segment excluded, 1 segment merged" in cohort.summary()
     assert rejected(load(root, labels=HANDS, segments={"length": 2, "offset": -1.5})) == {

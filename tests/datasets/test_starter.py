@@ -1,12 +1,32 @@
 """`eegframe init` writes a spec that plans as it stands."""
 
+import json
+
+import numpy as np
 import pytest
+import scipy.io
 
 import eegframe
 from eegframe.datasets.init.naming import guess_pattern
 from eegframe.datasets.patterns import match_files
 from eegframe.errors import InputError
+from tests.support.devices import (
+    NIGHT,
+    bids_file,
+    write_edf,
+    write_eeglab_epochs,
+    write_gdf,
+    write_neuroscan,
+    write_persyst,
+    write_table,
+)
+from tests.support.headsets import write_emotiv_pro, write_muse_lsl, write_openbci, write_plain
 from tests.support.recordings import CHANNELS, noise, write
+
+ORDER = [1, 2, 2, 1, 2, 1, 1, 2]
+TRIALS = [(1 + 3 * trial, code) for trial, code in enumerate(ORDER)]
+NAMED = [(onset, 0, str(code)) for onset, code in TRIALS]
+SIGNAL = noise(0, seconds=26)
 
 
 def started(folder, tmp_path):
@@ -42,9 +62,9 @@ def test_the_guessed_pattern_finds_the_participants(root, template, pattern):
     ("folder", "finding", "expected"),
     [
         ("eegmat", "Count quality", {"1", "2"}),
-        ("eegmmidb", "T1 (182)", {"T0", "T1", "T2"}),
-        ("eegmmidb-19ch", "48: S001", {"T0", "T1", "T2"}),
-        ("originals", "128 Hz (2)", {"T0", "T1", "T2"}),
+        ("eegmmidb", "T1 (182)", {"left", "right"}),
+        ("eegmmidb-19ch", "48: S001", {"left", "right"}),
+        ("originals", "128 Hz (2)", {"left", "right"}),
         ("formats", "only compares montages", {"test", "test_units", "testv2"}),
     ],
 )
@@ -72,7 +92,113 @@ def test_a_bids_folder_with_awkward_text_a_stray_channel_and_a_broken_file(root,
     assert labels(results) == set(groups)
 
 
-def test_a_doubtful_unit_is_left_to_the_user(root, tmp_path):
-    write(root / "a.fif", noise(0) * 1e6)
-    assert "set `unit: uV`" in eegframe.init(root, tmp_path / "study.yaml")
-    assert "unit:" not in (tmp_path / "study.yaml").read_text()
+def filled_in(folder, tmp_path, *answers):
+    """Run `init`, see that its blanks stop the plan, answer them in their order, and plan."""
+    spec = tmp_path / "study.yaml"
+    findings = eegframe.init(folder, spec)
+    with pytest.raises(InputError, match=r"study\.yaml:\d+: .*fill in each blank"):
+        eegframe.plan(spec, tmp_path / "store")
+    text = spec.read_text(encoding="utf-8")
+    assert text.count('"???"') == len(answers)
+    for answer in answers:
+        text = text.replace('"???"', json.dumps(answer), 1)
+    spec.write_text(text, encoding="utf-8")
+    eegframe.plan(spec, tmp_path / "store")
+    return findings, eegframe.open(tmp_path / "store")
+
+
+@pytest.mark.parametrize("suffix", [".fif", ".set"])
+def test_a_doubtful_unit_is_left_to_the_user(root, tmp_path, suffix):
+    write(root / f"a{suffix}", noise(0) * (1e6 if suffix == ".fif" else 1e3))
+    unit = "uV" if suffix == ".fif" else "nV"
+    assert f"set `unit: {unit}`" in filled_in(root, tmp_path, unit)[0]
+
+
+def test_unnamed_electrodes_are_left_to_the_user_and_not_excluded(root, tmp_path):
+    write_gdf(root / "a.gdf", noise(0, 4), ["EEG-Fz", "EEG-0", "EEG-1", "EEG-Cz"])
+    results = filled_in(root, tmp_path, "FC3", "FC4")[1]
+    assert results.sql("SELECT n_channels FROM montages WHERE montage = 'full'").item() == 4
+
+
+def test_openbcis_channels_are_left_to_the_user(root, tmp_path):
+    write_openbci(root / "a.txt", noise(0, sfreq=250))
+    assert "EXG Channel 0" in filled_in(root, tmp_path, *CHANNELS)[0]
+
+
+def test_a_table_without_a_header_gets_a_template(root, tmp_path):
+    for seed in range(8):
+        write_plain(root / f"s{seed}.csv", noise(seed, seconds=4))
+    write_table(root / "people.tsv", ("id", "group"), *((f"s{seed}", "ab"[seed % 2]) for seed in range(8)))
+    assert labels(filled_in(root, tmp_path, CHANNELS, 100, {"field": "group"})[1]) == {"a", "b"}
+
+
+@pytest.mark.parametrize("suffix", [".mat", ".npz"])
+def test_bare_arrays_get_a_template(root, tmp_path, suffix):
+    for seed in range(4):
+        variables = {"X": noise(seed, 64, 2).reshape(8, 8, 200), "y": np.array(ORDER)}
+        scipy.io.savemat(root / f"s{seed}.mat", variables) if suffix == ".mat" else np.savez(
+            root / f"s{seed}", **variables
+        )
+    findings, results = filled_in(root, tmp_path, 100, CHANNELS, "y", "uV", {"events": ["1", "2"]})
+    assert "X 8 x 8 x 200" in findings
+    assert labels(results) == {"1", "2"}
+
+
+EPOCHS = noise(0, 64, 1).reshape(8, 8, 100)
+COMMENTS = "[Comments]\n" + "".join(f"{onset},0,0,0,{code}\n" for onset, code in TRIALS)
+WRITERS = {
+    "a.cnt": lambda path: write_neuroscan(path, SIGNAL, TRIALS),
+    "a.gdf": lambda path: write_gdf(path, SIGNAL, events=TRIALS),
+    "a.lay": lambda path: write_persyst(path, SIGNAL, more=COMMENTS),
+    "muse.csv": lambda path: write_muse_lsl(path, noise(0, 4, 26, 256), {256 * at: code for at, code in TRIALS}),
+    "emotiv.csv": lambda path: write_emotiv_pro(path, noise(0, 14, 26, 128), {128 * at: code for at, code in TRIALS}),
+    "short.set": lambda path: write_eeglab_epochs(path, EPOCHS, [[(0, code)] for code in ORDER]),
+    "banks.bdf": lambda path: write_edf(path, noise(0, 32, 26), [f"A{row + 1}" for row in range(32)], NAMED),
+    "fixation.edf": lambda path: write_edf(path, SIGNAL, events=NAMED + [(at - 1, 0, "cross") for at, _ in TRIALS]),
+    "responses.fif": lambda path: write(path, SIGNAL, events=NAMED + [(at + 1, 0, "key press") for at, _ in TRIALS]),
+    "one.edf": lambda path: write_edf(path, SIGNAL[:1], ["Cz"], NAMED),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_trial_and_nothing_else_is_found(root, tmp_path, name):
+    WRITERS[name](root / name)
+    results = started(root, tmp_path)[1]
+    assert results.sql("SELECT label FROM segments ORDER BY onset")["label"].to_list() == list(map(str, ORDER))
+
+
+def test_the_column_that_holds_the_conditions(root, tmp_path):
+    write(bids_file(root, "eeg.edf"), SIGNAL)
+    rows = [(onset, "STATUS", "n/a", "LR"[code - 1]) for onset, code in TRIALS]
+    write_table(bids_file(root, "events.tsv"), ("onset", "trial_type", "value", "hand"), *rows)
+    assert labels(started(root, tmp_path)[1]) == {"L", "R"}
+
+
+def test_events_in_files_of_their_own_and_a_table_below_a_title(root, tmp_path):
+    for seed in range(4):
+        write(root / f"s{seed}_raw.edf", noise(seed, seconds=26))
+        write_table(root / f"logs/s{seed}-cues.tsv", ("onset", "value"), *TRIALS)
+    write_table(root / "people.tsv", ("Study 7", "wave 2"), ("id", "site"), *((f"s{seed}", "x") for seed in range(4)))
+    results = started(root, tmp_path)[1]
+    assert results.sql("SELECT count(*) FROM segments").item() == 32
+    assert set(results.sql("SELECT site FROM recordings")["site"]) == {"x"}
+
+
+def test_two_nights_of_sleep_edf_are_one_person_in_epochs_of_30_seconds(root, tmp_path):
+    stages = [(60 * place, 60, f"Sleep stage {stage}") for place, stage in enumerate("W2W2?")]
+    for night in (1, 2):
+        write_edf(root / f"SC400{night}E0-PSG.edf", noise(night, 2, 300), ["EEG Fpz-Cz", "EEG Pz-Oz"], start=NIGHT)
+        write_edf(root / f"SC400{night}E{'CH'[night - 1]}-Hypnogram.edf", None, events=stages, start=NIGHT)
+    results = started(root, tmp_path)[1]
+    assert results.sql("SELECT count(DISTINCT participant), count(*) AS n FROM segments").row(0) == (1, 16)
+
+
+def test_a_public_dataset_gets_its_origin(real_data, tmp_path):
+    results = started(real_data / "eegmmidb", tmp_path)[1]
+    assert results.sql("SELECT origin FROM datasets").item() == "eegmmidb"
+
+
+def test_signal_too_short_for_any_segment_is_refused(root, tmp_path):
+    write(root / "a.fif", noise(0, seconds=0.3))
+    with pytest.raises(InputError, match=r"lasts 0\.3 s, and a segment needs 0\.5 s"):
+        eegframe.init(root, tmp_path / "study.yaml")

@@ -82,7 +82,7 @@ class Header:
         except ValueError:
             return None
         dated = (year, month, day) != (85, 1, 1) and not self._text[88:168].startswith("Startdate X")
-        return Start(start.timestamp() + first_record, dated) if dated or any(time) else None
+        return Start(start.timestamp() + first_record, dated, first_record) if dated or any(time) else None
 
     def codes(self, signal: int) -> np.ndarray:
         """A trigger channel's numbers. MNE would round them down in EDF, and ignore their calibration in BDF."""

@@ -81,7 +81,7 @@ class Draft:
         key, guess = error.key, error.guess
         if key == "exclude_channels" and isinstance(guess, list):
             self.keys[key] = [*self.keys.get(key, []), *guess]
-        elif key in ("arrays.sfreq", "arrays.channels") and "no header" in str(error):
+        elif key == "arrays.channels":  # a table without a header has no time column either
             self.ask(key, str(error))
             self.ask("arrays.sfreq", "The sampling rate in Hz.")
             return False

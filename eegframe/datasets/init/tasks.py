@@ -59,7 +59,8 @@ def likely_tasks(found: Survey, origin: str | None) -> Iterator[Task]:
 
 
 def label_fields(found: Survey) -> dict[str, Counter[str]]:
-    return {name: values for name, values in found.fields().items() if 2 <= len(values) <= MAX_CLASSES}
+    fields = found.fields()
+    return {name: values for name, values in fields.items() if 2 <= len(values) <= MAX_CLASSES and name != "acq_time"}
 
 
 def _namings(found: Survey, own: Events) -> Iterator[tuple[str | None, Events]]:
@@ -132,7 +133,8 @@ def _design(found: Survey, events: Events, names: list[str]) -> Task:
             rooms.append(min(room, duration if duration >= SHORTEST_SEGMENT else np.inf) + 0.5 / scan.sfreq)
     room = float(np.quantile(rooms, 0.1, method="nearest"))
     segments: dict[str, Any] = {"length": SLEEP_EPOCH if _is_sleep(events, names) else _rounded(room)}
-    segments |= {"overlap": "keep"} if room < SHORTEST_SEGMENT else {}
+    if room < SHORTEST_SEGMENT:  # trials then share signal, so only a split by participant keeps it apart
+        return {"segments": segments | {"overlap": "keep"}, "split": {"by": "participant"}}
     return {"segments": segments, "split": {"by": "trial" if _is_within(found) else "participant"}}
 
 

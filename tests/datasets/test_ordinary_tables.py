@@ -1,0 +1,70 @@
+"""Tables as labs keep them: titles, decimal commas, BIDS's sessions and scans, and headsets' exports."""
+
+import pytest
+
+from eegframe.errors import InputError
+from tests.support.devices import bids_file, write_table
+from tests.support.headsets import write_emotiv_pro, write_mind_monitor, write_openbci, write_plain
+from tests.support.recordings import CHANNELS, load, noise, signals, windows, write
+
+
+@pytest.mark.parametrize(("name", "separator"), [("p.csv", ","), ("p.tsv", "\t")])
+def test_a_title_as_wide_as_the_header(root, name, separator):
+    write(root / "a.fif", noise(0))
+    write_table(root / name, ("Study 7", "wave 2"), ("id", "group"), ("a", "ill"), separator=separator)
+    keys = {"pattern": "{participant}.fif", "labels": {"field": "group"}}
+    with pytest.raises(InputError, match=r"title above the header.*add 1 to `skip_rows`"):
+        load(root, participants=name, **keys)
+    assert load(root, participants={"file": name, "skip_rows": 1}, **keys).classes == ["ill"]
+
+
+def test_decimal_commas_are_read_unless_they_could_be_thousands(root):
+    write(bids_file(root, "eeg.fif"), noise(0, 2, 2100, 20), CHANNELS[:2], sfreq=20)
+    keys = {"source": "bids", "labels": {"events": ["go"]}}
+    write_table(bids_file(root, "events.tsv"), ("onset", "value"), ("2,000", "go"), ("12,5", "go"))
+    assert windows(load(root, **keys)) == [(2, "go"), (12.5, "go")]
+    write_table(bids_file(root, "events.tsv"), ("onset", "value"), ("2,000", "go"), ("950", "go"))
+    with pytest.raises(InputError, match=r"events\.tsv: '2,000' is no time"):
+        load(root, **keys)
+
+
+def test_the_tables_of_sessions_and_scans_give_fields(root):
+    write_table(root / "participants.tsv", ("participant_id", "age"), ("sub-01", 30))
+    write_table(
+        root / "sub-01/sub-01_sessions.tsv", ("session_id", "Drug", "age"), ("ses-1", "on", 30), ("ses-2", "off", 31)
+    )
+    for session in (1, 2):
+        name = f"eeg/sub-01_ses-{session}_task-x_eeg.edf"
+        write(root / f"sub-01/ses-{session}" / name, noise(session, seconds=4))
+        write_table(
+            root / f"sub-01/ses-{session}/sub-01_ses-{session}_scans.tsv", ("filename", "room"), (name, session)
+        )
+    cohort = load(root, source="bids", labels={"field": "drug"})
+    assert cohort.segments["label"].to_list() == ["on", "off"]
+    assert [(each.fields["age"], each.fields["room"]) for each in cohort.recordings] == [("30", "1"), ("31", "2")]
+    assert load(root, source="bids", labels={"field": "drug"}, select={"room": "2"}).classes == ["off"]
+
+
+@pytest.mark.parametrize(
+    ("writer", "n_channels", "sfreq", "keys", "event"),
+    [
+        (write_mind_monitor, 4, 256, {}, "/Marker/3"),
+        (write_emotiv_pro, 14, 128, {}, "3"),
+        (write_openbci, 8, 250, {"rename": {f"EXG Channel {row}": name for row, name in enumerate(CHANNELS)}}, "3"),
+    ],
+)
+def test_a_headsets_export_is_a_recording(root, writer, n_channels, sfreq, keys, event):
+    written = noise(0, n_channels, sfreq=sfreq)
+    writer(root / "a.csv", 800 + written, {2 * sfreq: 3})
+    cohort = load(root, labels={"events": {event: "go"}}, **keys)
+    assert (windows(cohort), cohort.recordings[0].sfreq) == ([(2, "go")], sfreq)
+    assert sorted(signals(cohort)["a.csv"][:, 7]) == pytest.approx(sorted(800 + written[:, 7]), abs=1e-3)
+
+
+def test_a_plain_table_is_asked_for_its_rate_and_its_unit(root):
+    write_plain(root / "a.csv", noise(0) * 1000, CHANNELS)
+    with pytest.raises(InputError, match=r"`arrays\.sfreq`"):
+        load(root)
+    with pytest.raises(InputError, match="`unit: nV`"):
+        load(root, "{participant}.csv", arrays={"sfreq": 100})
+    assert signals(load(root, arrays={"sfreq": 100}, unit="nV"))["a.csv"] == pytest.approx(noise(0), abs=1e-3)
