@@ -43,7 +43,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
         if empty := each.deriver.empty_regions:
             table.note(f"{name}: " + ". ".join(f"Under {montage}, {text}" for montage, text in empty.items()))
     tables = table.tables() | describe(study, datasets.values(), inputs.values())
-    store.write_plan(study.name, study.model_dump(mode="json"), tables)
+    store.write_plan(study.name, study.resolved(), tables)
     return summarise(study.name, store, tables, {name: each.cohort.summary() for name, each in datasets.items()})
 
 

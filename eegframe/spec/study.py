@@ -1,7 +1,8 @@
 """A whole spec, and the checks that span its sections."""
 
 import math
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -45,6 +46,17 @@ class Study(Section):
     def place(self, *keys: str) -> str:
         """Where these keys stand in the spec, to begin an error with."""
         return self._document.place(*keys)
+
+    def resolved(self) -> dict[str, Any]:
+        """Return the spec as JSON, with its defaults and absolute paths. It plans to the same tasks from any folder."""
+        spec = self.model_dump(mode="json")
+        for name, model in self.models.items():
+            # Here null turns a step off, so a key that was left out must stay out.
+            spec["models"][name]["preprocess"] = model.preprocess.model_dump(mode="json", exclude_unset=True)
+        for name, dataset in self.datasets.items():
+            if dataset.participants and not dataset.root:
+                spec["datasets"][name]["participants"]["file"] = str(Path(dataset.participants.file).absolute())
+        return spec
 
     def family_of(self, montage: str) -> str | None:
         """The key of `montages` that is, or holds, a montage of this name."""
