@@ -20,11 +20,10 @@ BATCH_ROWS = 2_000_000
 
 _CELLS = """
     SELECT
-        cell.* EXCLUDE (cell_id, reason, fit_id, montage, montage_family, n_channels, chosen_c),
-        model.size, dataset.within_participant,
-        -- Tuning may choose another rate for each split, and those cells are still one condition.
-        if(task_id IN (SELECT task_id FROM stored.plan('uses') WHERE study = $study AND learning_rate IS NULL),
-            NULL, learning_rate) AS declared_rate
+        cell.* EXCLUDE (cell_id, reason, fit_id, montage, montage_family, n_channels, chosen_c)
+            -- Tuning may choose another rate for each split and participant, and those cells are still one condition.
+            REPLACE (declared_rate AS learning_rate),
+        model.size, dataset.within_participant
     FROM cells AS cell JOIN models AS model USING (study, model) JOIN datasets AS dataset USING (study, dataset)
     WHERE study = $study AND measure <> 'similarity' AND status <> 'skipped'
 """
@@ -101,7 +100,7 @@ class Condition:
 def load_conditions(snapshot: Snapshot, study: str, settings: AdviceSettings) -> list[Condition]:
     """Return every condition that has a finished cell, in the order of their axes."""
     parameters = {"study": study}
-    keys = ["grid", *(axis for axis in AXES if axis != "learning_rate"), "declared_rate"]
+    keys = ["grid", *AXES]
     cells = snapshot.sql(_CELLS, parameters)
     # A verdict or a choice of montage also depends on the conditions that have no cell yet.
     cells = cells.with_columns(partial=(pl.col("status") != "done").any().over("grid", "dataset", "model"))
@@ -130,7 +129,7 @@ def load_conditions(snapshot: Snapshot, study: str, settings: AdviceSettings) ->
         *keys, "split_seed", "seed", maintain_order=True
     )
     repeats = by_seeds.agg(
-        pl.col(*_SHARED, "task_id", "learning_rate").first(),
+        pl.col(*_SHARED, "task_id").first(),
         "task",
         "person",
         n=pl.col("n_train_participants").mean(),
@@ -157,11 +156,9 @@ def _condition(
     exists = ~np.isnan(np.sum([repeat.values for repeat in repeats], axis=0))
     choices = [SCORES.index((level, settings.metric)) for level in LEVELS[: LEVELS.index(settings.level) + 1]]
     score = max((choice for choice in choices if exists[choice]), default=choices[0])
-    rates = {row["learning_rate"] for row in rows}
     columns: Row = rows[0] | {
         **{size: sum(row[size] for row in rows) / len(rows) for size in "nm"},
         **dict(zip(("level", "metric"), SCORES[score], strict=True)),
-        "learning_rate": rates.pop() if len(rates) == 1 else None,
         "chance": chance[rows[0]["dataset"]][score],
     }
     draws = bool(columns["n_participants"] or columns["n_segments"])

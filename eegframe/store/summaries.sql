@@ -1,12 +1,12 @@
 -- Summaries that the bundled queries share. They average over participants and seeds, never over another axis.
 
--- The cells of `probe` and `train`. `swept_rate` is the learning rate where a grid compares several, else null:
--- a tuned rate may differ between splits, which are still repeats of one condition.
+-- The cells of `probe` and `train`. `swept_rate` is the learning rate where a grid lists several, else null.
+-- A tuned rate may differ between splits and participants, whose cells are still one condition.
 CREATE OR REPLACE VIEW stored.rated_cells AS
-SELECT *, if(min(learning_rate) OVER tuning < max(learning_rate) OVER tuning, learning_rate, NULL) AS swept_rate
+SELECT *, if(min(declared_rate) OVER sweep < max(declared_rate) OVER sweep, declared_rate, NULL) AS swept_rate
 FROM cells
 WHERE measure <> 'similarity'
-WINDOW tuning AS (PARTITION BY study, grid, dataset, model, train_montage, missing, control, split_seed);
+WINDOW sweep AS (PARTITION BY study, grid, dataset, model);
 
 -- One row is one metric of one condition: the mean over participants (if each has a model), then over seeds.
 -- A condition without a result has a row too, with its status and reason. `n_skipped` counts the skipped

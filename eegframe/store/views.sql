@@ -93,7 +93,8 @@ SELECT
     train.montage_family AS train_montage_family, test.montage_family AS test_montage_family,
     train.n_channels AS train_channels, test.n_channels AS test_channels,
     use.n_train_participants, use.n_train_segments, fit.chosen_c, use.participant, use.task_id, use.fit_id,
-    use.montage, compared.montage_family, compared.n_channels, use.train_selection
+    use.montage, compared.montage_family, compared.n_channels, use.train_selection,
+    use.learning_rate AS declared_rate
 FROM stored.plan('uses') AS use
 LEFT JOIN models AS model ON model.study = use.study AND model.model = use.model
 LEFT JOIN datasets AS dataset ON dataset.study = use.study AND dataset.dataset = use.dataset
@@ -107,7 +108,9 @@ LEFT JOIN stored.result('fits') AS fit ON fit.task_id = use.fit_id
 WHERE use.stage IN ('score', 'compare');
 
 CREATE OR REPLACE VIEW stored.scored_cells AS
-SELECT * EXCLUDE (montage, montage_family, n_channels, train_selection) FROM stored.named_cells WHERE measure <> 'similarity';
+SELECT * EXCLUDE (montage, montage_family, n_channels, train_selection, declared_rate)
+FROM stored.named_cells
+WHERE measure <> 'similarity';
 
 CREATE OR REPLACE VIEW cells AS
 SELECT cell.*, progress.status, progress.reason

@@ -144,7 +144,18 @@ def test_no_axis_but_the_seeds_is_averaged_over(tmp_path):
 
 
 def test_a_rate_tuned_anew_for_each_split_is_one_condition(tmp_path):
-    results = store_of(tmp_path, [(0.6, {}), (0.8, {"split_seed": 1, "learning_rate": 0.01})])
+    cells = [
+        (
+            {
+                "scores": {"level": ["segment"], "metric": ["auroc"], "value": [value]},
+                "fits": {"learning_rate": [rate]},
+            },
+            {"split_seed": split, "learning_rate": None, "task_id": f"t{split}", "fit_id": f"t{split}"},
+        )
+        for split, (value, rate) in enumerate([(0.6, 0.001), (0.8, 0.01)])
+    ]
+    results = store_of(tmp_path, cells)
+    assert rows(results, "scores", "learning_rate") == [(0.001,), (0.01,)]
     assert rows(results, "within_montage", "mean", "n_seeds") == [(0.7, 2)]
 
 
