@@ -14,7 +14,10 @@ _SIMILARITY = ("mean", "deviation", "n_slots")
 
 _ERROR = "Error bars are one standard error over seeds and splits"
 _CHANCE = f"{_ERROR}; the dashed line, where there is one, is chance."
-_TILES = "A tile gives the mean, its standard error over seeds and splits, and their number; a grey one says why not."
+_WHY = "The figure's SQL says why."
+_TILES = (
+    f"A tile gives the mean, its standard error over seeds and splits, and their number; a grey one has none. {_WHY}"
+)
 _SLOTS = "Means over participants; error bars are one standard deviation over the segment slots."
 _MODES = "Retrained: fitted and tested under the montage. Transferred: fitted under the full cap."
 _PAIRS = "Only seeds with both results count. A tile gives the mean, its standard error and the number of seeds."
@@ -28,7 +31,7 @@ def _similarity(name: str, title: str, caption: str, draw: Drawing, *details: st
 
 
 def _paired(name: str, title: str, caption: str, baseline: str, contrasted: str, *named: str) -> Figure:
-    shows, details = ("side", *_SIZES, "status"), (*_SCORE, "baseline_grid", "reason", *named)
+    shows, details = ("side", *_SIZES, "status"), (*_SCORE, "baseline_grid", *named)
     annotate = heatmaps.label_sides(baseline, contrasted)
     return Figure(name, title, f"{caption} {_PAIRS}", heatmaps.paired, shows, details, annotate=annotate)
 
@@ -72,10 +75,10 @@ _FIGURES = (
         "Transfer between montages",
         "Mean score when fitted under one montage and tested under another. Held-out evaluation scores the test part; "
         "matched evaluation scores the training segments, so that only the montage differs. Grey tiles are "
-        "skipped (–), pending (…) or failed (×); their tooltips say why. A pooling that a model lacks has no panel.",
+        f"skipped (–), pending (…) or failed (×). {_WHY} A pooling that a model lacks has no panel.",
         heatmaps.montage_transfer,
         (*_SERIES, "train_montage", "test_montage", "train_channels", "test_channels"),
-        (*_SCORE, "status", "n_skipped", "reason"),
+        (*_SCORE, "status", "n_skipped"),
         annotate=heatmaps.label_briefly,
     ),
     Figure(
@@ -169,7 +172,7 @@ _FIGURES = (
         f"Training on n participants with m segments each, tested on the same held-out data. {_TILES}",
         heatmaps.scaling_heatmap,
         (*_SERIES, *_SIZES, "status"),
-        (*_SCORE, *_TRAINED_ON, "n_skipped", "reason"),
+        (*_SCORE, *_TRAINED_ON, "n_skipped"),
         annotate=heatmaps.label_fully,
     ),
     Figure(
@@ -197,7 +200,7 @@ _FIGURES = (
         f"Whether more participants make up for fewer electrodes. {_MODES} {_TILES}",
         heatmaps.participants_by_channels,
         (*_SERIES, "n_participants", *_MONTAGE, "status"),
-        (*_SCORE, "n_skipped", "reason"),
+        (*_SCORE, "n_skipped"),
         annotate=heatmaps.label_fully,
     ),
     Figure(

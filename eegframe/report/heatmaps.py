@@ -1,6 +1,5 @@
 """Heatmaps: train against test montage, participants against segments or channels, and paired differences."""
 
-import textwrap
 from collections.abc import Callable
 
 import altair as alt
@@ -54,8 +53,7 @@ def label_briefly(rows: list[Row]) -> list[Row]:
 def label_fully(rows: list[Row]) -> list[Row]:
     def text(row: Row) -> Row:
         if row["mean"] is None:
-            why = f"{row['status']}: {row['reason']}" if row["reason"] else row["status"]
-            return {"why": textwrap.wrap(why, 22, max_lines=6, placeholder=" …")}
+            return {"why": row["status"]}
         sign = "+" if row.get("side") == "difference" else ""
         error = [] if row["standard_error"] is None else [f"± {row['standard_error']:.3f}"]
         seeds = f"{row['n_seeds']} seed{'s' * (row['n_seeds'] != 1)}"
@@ -84,7 +82,7 @@ def _tiles(layout: Layout, x: alt.X, y: alt.Y, colour: alt.Color, font_size: int
         *tiles,
         writing("label", fontSize=12, fontWeight="bold", dy=-11),
         writing("spread", fontSize=9, dy=3, lineHeight=10),
-        writing("why", fontSize=8, lineHeight=9, dy=alt.ExprRef("-4.5 * (length(datum.why) - 1)")),
+        writing("why", fontSize=9),
     ]
 
 

@@ -50,6 +50,7 @@ _PREPARED = """
     FROM stored.plan('uses') AS use JOIN stored.plan('tasks') USING (study, task_id)
     WHERE study = ? AND use.stage = 'prepare' GROUP BY model, dataset, used ORDER BY ALL
 """
+_LOWEST_NYQUIST = "SELECT min(sfreq) / 2 FROM recordings WHERE study = ? AND dataset = ? AND included"
 _OF_MODELS = """
     SELECT model, list(DISTINCT {0} ORDER BY {0}) FROM cells
     WHERE study = ? AND grid = ? AND status <> 'skipped' GROUP BY model ORDER BY model
@@ -117,7 +118,8 @@ def _dataset(row: Row, results: StudyResults) -> str:
         steps = _filters(prefilter["band"]) + (
             [f"resampled to {prefilter['sfreq']:g} Hz"] if prefilter["sfreq"] else []
         )
-        cut = any(note.startswith(f"{row['dataset']}: prefilter:") for note in results.notes)
+        [(nyquist,)] = results.snapshot.rows(_LOWEST_NYQUIST, [results.study, row["dataset"]])
+        cut = any(edge and edge >= nyquist for edge in prefilter["band"])
         but = ", leaving out any filter at or above a recording's Nyquist frequency" * cut
         cleaning += f" The signal was first {_series(steps)}{but}." if steps else ""
     if quality := section["quality"]:
@@ -131,7 +133,7 @@ def _dataset(row: Row, results: StudyResults) -> str:
         f"The {'simulated ' * row['simulated']}dataset “{row['dataset']}” gave {counted(row['n_segments'], 'segment')} "
         f"of {row['segment_length']:g} s from {counted(row['n_participants'], 'participant')} "
         f"({counted(row['n_recordings'], 'recording')}, {counted(row['n_channels'], 'channel')}; classes: "
-        f"{', '.join(row['classes'])}).{overlap}{cleaning} The signal {_REFERENCES[row['reference']]}. {division}."
+        f"{results.classes(row)}).{overlap}{cleaning} The signal {_REFERENCES[row['reference']]}. {division}."
     )
 
 

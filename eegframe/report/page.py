@@ -1,4 +1,8 @@
-"""The report: one HTML file that needs no network."""
+"""The report: one HTML file that needs no network.
+
+It is meant to be sent to others, so it is made of numbers, names from the spec and our own fixed words. Free text in
+the store (reasons, notes and errors) may name people and paths, and is never copied in.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -47,7 +51,7 @@ SECTIONS = {
         "tuned_rates",
     ),
     "Statistics": ("paired_comparisons", "score_intervals"),
-    "Data": ("cohorts", "montage_maps", "region_map", "intake_audit", "missing_cells"),
+    "Data": ("cohorts", "montage_maps", "region_map", "intake_counts", "missing_counts"),
 }
 
 
@@ -87,7 +91,7 @@ def _article(results: StudyResults, charts: list[dict[str, Any]], formats: Seque
         try:
             rows = results.rows(name)
         except InputError as error:  # an ambiguous pairing costs its own figure, not the report
-            yield shown | {"problem": str(error)}
+            yield shown | {"problem": _problem(name, error)}
             return
         if name in FIGURES:
             found = views(FIGURES[name], results)
@@ -106,9 +110,16 @@ def _article(results: StudyResults, charts: list[dict[str, Any]], formats: Seque
         "confidence": f"{100 * results.spec['advice']['confidence']:g}%",
         "sections": {title: listed for title, listed in sections.items() if listed},
         "methods": methods.paragraphs(results),
-        "notes": results.notes,
+        "n_notes": results.n_notes,
         "references": methods.references(results),
     }
+
+
+def _problem(name: str, error: InputError) -> str:
+    """Say that a query failed, without quoting the error."""
+    ambiguous = f"The {name.removesuffix('_effect')} pairing is ambiguous"
+    found = f"{ambiguous}: a cell has several baselines" if ambiguous in str(error) else "The query failed"
+    return f"{found}. For the details, run: eegframe sql {name}"
 
 
 def _by_dataset_and_measure(found: list[View], results: StudyResults) -> list[list[View]]:

@@ -9,6 +9,7 @@ import polars as pl
 
 from eegframe.advice.phrases import NEUTRAL
 from eegframe.advice.tables import query
+from eegframe.errors import listing
 from eegframe.report.queries import query_text
 from eegframe.spec.grids import Pooling
 from eegframe.store.snapshot import Snapshot
@@ -47,9 +48,21 @@ class StudyResults:
         return sorted((row for row in rows if row["model"] in used), key=lambda row: self.rank("model", row["model"]))
 
     @cached_property
-    def notes(self) -> list[str]:
-        """What the plan adjusted or warned of."""
-        return [note for (note,) in self.snapshot.rows("SELECT note FROM notes WHERE study = ?", [self.study])]
+    def n_notes(self) -> int:
+        """How many things the plan adjusted or warned of."""
+        return self.snapshot.rows("SELECT count(*) FROM notes WHERE study = ?", [self.study])[0][0]
+
+    def classes(self, cohort: Row) -> str:
+        """Name the classes of a row of `cohorts`, or count them where their names may tell of a person.
+
+        That is so where each participant has one label, as with an id or a diagnosis, and where the names are the
+        values of a field that the spec does not list.
+        """
+        labels = self.spec["datasets"][cohort["dataset"]]["labels"] or {}
+        field = labels.get("field")
+        if cohort["dataset"] in self._labelled_by_participant or (field and not labels["map"]):
+            return f"{len(cohort['classes']):,}" + (f", by the field “{field}”" if field else "")
+        return listing(cohort["classes"], limit=24)
 
     def measure(self, grid: str | None) -> str | None:
         return self.spec["grids"][grid]["measure"] if grid else None

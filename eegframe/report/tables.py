@@ -89,16 +89,18 @@ _TABLES = (
         ),
     ),
     Table(
-        "intake_audit",
-        "Intake audit",
-        "Every channel, segment, recording and participant that was renamed, repaired or left out.",
-        ("kind", "action", "participant", "recording", "item", "count", "reason"),
+        "intake_counts",
+        "What intake changed or left out",
+        "How many channels, segments, recordings and participants were renamed, repaired or left out. The store's "
+        "audit view says which, and why: eegframe sql audit.",
+        ("kind", "action", "count"),
     ),
     Table(
-        "missing_cells",
+        "missing_counts",
         "Cells without a result",
-        "A skipped cell cannot exist. The status command has more on failed and blocked ones.",
-        ("status", "n_cells", "reason"),
+        "A skipped cell cannot exist, and a blocked one needs a task that failed. The store has the reasons: "
+        "eegframe sql missing_cells.",
+        ("status", "n_cells"),
     ),
 )
 TABLES = {table.name: table for table in _TABLES}
@@ -113,6 +115,8 @@ def tabulate(table: Table, results: StudyResults) -> dict[str, Any]:
     own = [axis for axis in axes if axis not in constant and axis in _OWN_COLUMN]
     others = [axis for axis in axes if axis not in constant and axis not in own]
     listed = [{**row, "condition": _condition(row, others), "interval": _interval(row)} for row in rows[:MAX_ROWS]]
+    if "classes" in table.columns:
+        listed = [row | {"classes": results.classes(row)} for row in listed]
     filled = [
         column for column in ("condition", *table.columns) if any(row[column] not in (None, "") for row in listed)
     ]
@@ -141,8 +145,6 @@ def _interval(row: Row) -> str | None:
 def _text(column: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, list):
-        return ", ".join(value)
     if isinstance(value, float) and column != "learning_rate":
         if column.startswith("p_"):
             return "< 0.001" if value < 0.001 else f"{value:.3f}"

@@ -15,7 +15,7 @@ from eegframe.report.style import Drawing, Layout, model_colours
 AXES = (
     *("study", "dataset", "grid", "model", "baseline_model", "pooling", "family", "montage_family", "mode", "montage"),
     *("train_montage", "test_montage", "missing", "evaluation", "n_participants", "n_segments", "sampling"),
-    *("control", "augmentation", "learning_rate", "split_seed", "seed", "participant", "similarity_metric"),
+    *("control", "augmentation", "learning_rate", "split_seed", "seed", "similarity_metric"),
     *("metric", "level"),
 )
 _LINE_WIDTH = 100
@@ -66,10 +66,17 @@ def views(figure: Figure, results: StudyResults, filters: dict[str, list[Any]] |
     for values, group in groups.items():
         if all(len({row[column] for row in group}) > 1 for column in figure.varies):
             kept = [row for row in group if all(row[column] in wanted for column, wanted in (filters or {}).items())]
+            kept = _of_one_participant(kept)
             if any(row[figure.details[0]] is not None for row in kept):
                 found.append((dict(zip(fixed, values, strict=True)), kept))
     found.sort(key=_ordering(results, found))
     return [_view(figure, results, condition, group) for condition, group in found]
+
+
+def _of_one_participant(rows: list[Row]) -> list[Row]:
+    """Keep the first participant's rows, where each has a model. A menu of participants would name them."""
+    first = min((row["participant"] for row in rows if row.get("participant")), default=None)
+    return [row for row in rows if row.get("participant") == first]
 
 
 def varying(some: Sequence[View]) -> list[str]:
@@ -106,7 +113,8 @@ def _ordering(results: StudyResults, found: list[tuple[Row, list[Row]]]) -> Call
 
 
 def _view(figure: Figure, results: StudyResults, condition: Row, rows: list[Row]) -> View:
-    lines = [*_packed(describe(condition)), *results.marks(rows)]
+    whose = ["one participant's model"] if rows[0].get("participant") else []
+    lines = [*_packed([*describe(condition), *whose]), *results.marks(rows)]
     title = {"text": figure.title, "subtitle": [part for line in lines for part in textwrap.wrap(line, _LINE_WIDTH)]}
     columns = (*figure.shows, *figure.details)
     rows = [{column: row[column] for column in columns} for row in _sorted(rows, figure.shows, results)]

@@ -32,7 +32,7 @@ def subtitle(view):
 def test_every_query_is_on_the_page():
     placed = [name for names in SECTIONS.values() for name in names]
     assert sorted(placed) == sorted([*FIGURES, *TABLES])
-    assert {*placed, "key_findings", "progress"} == set(QUERY_NAMES)
+    assert {*placed, "key_findings", "progress", "intake_audit", "missing_cells"} == set(QUERY_NAMES)
 
 
 @pytest.mark.parametrize("name", FIGURE_NAMES)
