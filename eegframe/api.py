@@ -41,7 +41,8 @@ def _store(folder: Folder, create: bool = False, data_folders: Sequence[Path] = 
 def plan(spec: Spec, store: Folder = None, *, progress: bool = True) -> Plan:
     """Check a spec with its data and checkpoints, and write its task table.
 
-    `spec` is a YAML file, the name of a bundled spec, or the same content as a dictionary.
+    `spec` is a YAML file, the name of a bundled spec, or the same content as a dictionary. It replaces the plan of the
+    same study, and is refused if a different study has its `name` in the store.
     """
     from eegframe.spec.loading import load_spec
 
@@ -66,6 +67,8 @@ def execute(
 ) -> Summary:
     """Run what is pending, and try again what failed. The result's `ok` says whether all went well.
 
+    It refuses to start if labels, events or a participants table have changed since the plan.
+
     Parameters
     ----------
     device
@@ -77,6 +80,7 @@ def execute(
     slurm
         True, or the options in docs/clusters.md, to submit the work to Slurm.
     """
+    from eegframe.changes import check_unchanged
     from eegframe.executor.execute import execute
 
     options = None
@@ -84,8 +88,9 @@ def execute(
         from eegframe.executor.slurm_options import SlurmOptions
 
         options = SlurmOptions.of({} if slurm is True else slurm)
-    return execute(
-        _store(store),
+    check_unchanged(opened := _store(store), study)
+    summary = execute(
+        opened,
         study=study,
         device=device,
         workers=workers,
@@ -94,6 +99,9 @@ def execute(
         slurm=options,
         progress=progress,
     )
+    if options and not summary.ok:  # a job that meets changed data says so only in its log
+        check_unchanged(opened, study)
+    return summary
 
 
 def report(store: Folder = None, *, study: str | None = None, formats: Sequence[str] = ()) -> Path:

@@ -17,6 +17,7 @@ import numpy as np
 import submitit
 from submitit.core.utils import FailedJobError
 
+from eegframe.changes import check_unchanged
 from eegframe.errors import InputError, counted
 from eegframe.executor.graph import Graph, cut_evenly
 from eegframe.executor.local import run_locally
@@ -46,6 +47,7 @@ class Job(submitit.helpers.Checkpointable):
         graph = Graph(self.store.plans(self.study))
         wanted = graph.mask(self.task_ids)
         graph.check_version(wanted)
+        check_unchanged(self.store, self.study)
         ledger = Ledger(self.store)
         run_locally(graph, wanted, ledger, retry=self.retry, device=self.device, workers=self.workers, job_log=log)
         ledger.refresh()

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+from eegframe.changes import dataset_state
 from eegframe.datasets.cohort import load_cohort
 from eegframe.datasets.hashes import FileHashes
 from eegframe.errors import InputError, listing, located
@@ -11,6 +12,7 @@ from eegframe.planner.datasets import PlannedDataset
 from eegframe.planner.descriptions import describe
 from eegframe.planner.inputs import Inputs
 from eegframe.planner.models import resolve_model
+from eegframe.planner.succession import check_succession
 from eegframe.planner.summary import Plan, summarise
 from eegframe.planner.tasks import TaskTable
 from eegframe.spec.grids import SimilarityGrid
@@ -43,7 +45,10 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
         if empty := each.deriver.empty_regions:
             table.note(f"{name}: " + ". ".join(f"Under {montage}, {text}" for montage, text in empty.items()))
     tables = table.tables() | describe(study, datasets.values(), inputs.values())
-    store.write_plan(study.name, study.resolved(), tables)
+    check_succession(study, store, tables)
+    from_files = {name: each.cohort for name, each in datasets.items() if each.cohort.stamps}
+    states = {name: dataset_state(cohort, study.datasets[name]) for name, cohort in from_files.items()}
+    store.write_plan(study.name, study.resolved(), tables, study.file, states)
     return summarise(study.name, store, tables, {name: each.cohort.summary() for name, each in datasets.items()})
 
 

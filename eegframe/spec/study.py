@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from eegframe.bundled import SPECS
 from eegframe.errors import suggest
 from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.datasets import Dataset
@@ -27,7 +28,8 @@ class Study(Section):
     """Datasets, models and montages, and the grids that cross them."""
 
     name: Name = "study"
-    """The study's name in the store; by default the file's stem. Planning it again replaces its plan."""
+    """The study's name in the store; by default the file's stem. Planning it again replaces its plan, and a
+    different study under a name that is taken is refused."""
     datasets: dict[Name, Dataset] = Field(min_length=1)
     """Cohorts of recordings, by a name of your choice."""
     models: dict[Name, ModelSection] = Field(min_length=1)
@@ -46,6 +48,12 @@ class Study(Section):
     def place(self, *keys: str) -> str:
         """Where these keys stand in the spec, to begin an error with."""
         return self._document.place(*keys)
+
+    @property
+    def file(self) -> Path | None:
+        """The user's file that holds the spec. A dictionary has none, nor has a bundled spec."""
+        path = self._document.path and self._document.path.resolve()
+        return path if path and path.parent != SPECS else None
 
     def resolved(self) -> dict[str, Any]:
         """Return the spec as JSON, with its defaults and absolute paths. It plans to the same tasks from any folder."""

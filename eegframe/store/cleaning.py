@@ -9,6 +9,7 @@ from eegframe.store.claims import all_claims, live_workers
 from eegframe.store.files import delete, is_older, names_in, paths_in, shelved_in, writing_to
 from eegframe.store.ledger import Ledger
 from eegframe.store.merging import bundles, delete_retired, rewrite, verified
+from eegframe.store.owners import owner_lists, owners
 from eegframe.store.parts import read_part
 from eegframe.store.store import GRACE_SECONDS, Store
 
@@ -21,6 +22,10 @@ class Cleaning:
     ----------
     unused
         The ids of the ended tasks that no current plan has.
+    owners
+        How many of them each study once planned. None stands for plans that the store no longer knows.
+    studies
+        The studies that have a plan now.
     files
         Their artifacts, and what killed workers and earlier plans have left behind.
     retired
@@ -31,6 +36,8 @@ class Cleaning:
 
     store: Store
     unused: frozenset[str]
+    owners: dict[str | None, int]
+    studies: list[str]
     files: list[Path]
     retired: list[Path]
     n_bytes: int
@@ -45,10 +52,18 @@ class Cleaning:
         n_files = len(self.files) + len(self.retired)
         lines = {
             f"Results of tasks that no current plan uses, to delete: {len(self.unused):,}": self.unused,
+            **{f"  {count:,} {self._whose(study)}": count for study, count in self.owners.items()},
             f"Unused files and folders to delete: {n_files:,} ({self.n_bytes / 1e6:,.1f} MB)": n_files,
             f"Small batches to merge: {sum(map(len, merged)):,} into {len(merged):,}": merged,
         }
         return "\n".join(line for line, applies in lines.items() if applies) or "Nothing to clean."
+
+    def _whose(self, study: str | None) -> str:
+        if study is None:
+            return "from plans that the store no longer knows"
+        if study in self.studies:
+            return f"from earlier plans of the study {study!r}"
+        return f"from the study {study!r}, which has no plan now"
 
     def apply(self) -> None:
         """Delete what was shown, except what a plan has come to need since, and merge."""
@@ -93,6 +108,7 @@ def plan_cleaning(store: Store) -> Cleaning:
         *(claim.path for claim in all_claims(store) if unfinished.isdisjoint(claim.task_ids)),
         *(path for path in paths_in(store.staging) if is_older(path, GRACE_SECONDS)),  # else a plan may be writing it
         *store.replaced_plans(),
+        *owner_lists(store),
         *paths_in(store.workers),
         *paths_in(store.damaged),
     ]
@@ -101,7 +117,8 @@ def plan_cleaning(store: Store) -> Cleaning:
     if batch_names(store) != {batch.name for batch in batches}:
         return plan_cleaning(store)  # a worker came and went meanwhile
     rewritten = [bundle for bundle in bundles(batches) if len(bundle) > 1 or bundle[0].name in stale]
-    return Cleaning(store, unused, files, retired, sum(map(_size, files + retired)), rewritten)
+    whose = owners(store, unused) if unused else {}
+    return Cleaning(store, unused, whose, store.studies(), files, retired, sum(map(_size, files + retired)), rewritten)
 
 
 def _refuse_beside_workers(store: Store) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from eegframe.errors import InputError, suggest
 from eegframe.identity import digest
-from eegframe.store.files import delete, is_older, names_in, paths_in, staged, unique_name, writing_to
+from eegframe.store.files import is_older, names_in, paths_in, staged, unique_name, writing_to
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,27 +19,44 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 GRACE_SECONDS = 600.0  # for which a plan or batch that was replaced is kept, as a process may be about to read it
+_DATASET_STATES = "files.json"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A study's plan: its resolved spec, a folder of tables that never changes, and the eegframe that wrote it."""
+    """A study's plan: its resolved spec, a folder of tables that never changes, and the eegframe that wrote it.
+
+    `file` is the user's spec file, if there was one, and `store_root` is where the store lay at the time.
+    """
 
     study: str
     folder: Path
     spec: dict[str, Any]
     version: str | None
+    file: Path | None = None
+    store_root: str | None = None
 
     def read(self, table: str, columns: list[str] | None = None) -> "pa.Table":
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+        return read_plan_table(self.folder / f"{table}.parquet", columns)
 
-        path = self.folder / f"{table}.parquet"
+    def dataset_states(self) -> dict[str, Any]:
+        """Return what the plan noted of each dataset's files, by the dataset's name."""
+        path = self.folder / _DATASET_STATES
         try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                return file.read(columns or [name for name in file.schema_arrow.names if name != "study"])
-        except (OSError, pa.ArrowInvalid) as error:
+            return json.loads(path.read_bytes()) if path.exists() else {}
+        except ValueError as error:
             raise damaged_plan(path) from error
+
+
+def read_plan_table(path: Path, columns: list[str] | None = None) -> "pa.Table":
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read(columns or [name for name in file.schema_arrow.names if name != "study"])
+    except (OSError, pa.ArrowInvalid) as error:
+        raise damaged_plan(path) from error
 
 
 def damaged_plan(path: Path) -> InputError:
@@ -122,6 +139,14 @@ class Store:
             raise InputError(f"The store {self.root} has no study {study!r}. {advice}")
         return chosen
 
+    def plan_named(self, study: str) -> Plan | None:
+        """Return a study's current plan, if it has one. No other study's is read."""
+        return self._read_pointer(pointer) if (pointer := self.pointer(study)).is_file() else None
+
+    def pointer(self, study: str) -> Path:
+        """Return the file that holds a study's spec, and names the folder of its current plan."""
+        return self.plan_folders / f"{digest(study)}.json"
+
     def studies(self) -> list[str]:
         return [plan.study for plan in self._current_plans()]
 
@@ -138,29 +163,39 @@ class Store:
         try:
             content = json.loads(pointer.read_bytes())
             folder = self.plan_folders / content["folder"]
-            return Plan(content["study"], folder, content["spec"], content.get("eegframe"))
+            file = Path(content["file"]) if content.get("file") else None
+            return Plan(content["study"], folder, content["spec"], content.get("eegframe"), file, content.get("store"))
         except (ValueError, KeyError, TypeError) as error:
             raise damaged_plan(pointer) from error
 
-    def write_plan(self, study: str, spec: Mapping[str, Any], tables: Mapping[str, "pa.Table"]) -> None:
+    def write_plan(
+        self,
+        study: str,
+        spec: Mapping[str, Any],
+        tables: Mapping[str, "pa.Table"],
+        file: Path | None = None,
+        dataset_states: Mapping[str, Any] | None = None,
+    ) -> None:
         """Make `tables`, which are those of `schema.PLAN_TABLES`, the study's current plan, all at once."""
         from eegframe.store.claims import live_workers
+        from eegframe.store.owners import discard_plans
         from eegframe.store.plans import write_plan_tables, write_support_files
         from eegframe.store.receipts import version_of
 
-        pointer = self.plan_folders / f"{digest(study)}.json"
-        folder = self.plan_folders / unique_name()
-        content = {"study": study, "folder": folder.name, "eegframe": version_of("eegframe"), "spec": spec}
+        pointer, folder = self.pointer(study), self.plan_folders / unique_name()
+        origin = {"eegframe": version_of("eegframe"), "file": file and str(file), "store": str(self.root)}
+        content = {"study": study, "folder": folder.name, **origin, "spec": spec}
         with writing_to(self.root):
             write_support_files(self)
             with staged(self.staging, folder) as draft:
                 write_plan_tables(draft, study, tables)
+                (draft / _DATASET_STATES).write_text(json.dumps(dataset_states or {}))
             with suppress(OSError, InputError):  # there may be no earlier plan, or a damaged one
                 os.utime(self._read_pointer(pointer).folder)  # its grace starts now
             self.write_text(pointer, json.dumps(content, indent=1))
         with suppress(InputError):  # while another study's plan is damaged, nobody knows which folder is its
-            for replaced in () if live_workers(self) else self.replaced_plans():
-                delete(replaced)
+            if not live_workers(self) and (replaced := self.replaced_plans()):
+                discard_plans(self, replaced, tables["tasks"]["task_id"])
 
     def done(self) -> set[str]:
         """Return the ids of all finished tasks, whichever study planned them."""
