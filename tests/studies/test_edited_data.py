@@ -72,7 +72,8 @@ def test_an_edit_stops_execute_until_the_study_is_planned_again(data, edit):
 
 
 def test_an_edit_is_noticed_when_every_task_is_cached_and_can_be_undone(data):
-    assert execute(store := plan(data, "table")).ran
+    store = plan(data, "table")
+    assert execute(store).ran
     replace(data / "people.csv", "p3,b", "p3,a")
     with pytest.raises(eegframe.InputError, match=r"people\.csv changed"):
         execute(store)
@@ -81,7 +82,8 @@ def test_an_edit_is_noticed_when_every_task_is_cached_and_can_be_undone(data):
 
 
 def test_another_signal_is_noticed_after_the_old_one_was_prepared(data):
-    assert execute(store := plan(data, "table"), where="stage = 'prepare'").ok
+    store = plan(data, "table")
+    assert execute(store, where="stage = 'prepare'").ok
     write(data / "p3_raw.fif", noise(99), events=EVENTS)
     with pytest.raises(eegframe.InputError, match=r"p3_raw\.fif changed"):
         execute(store)
@@ -110,7 +112,8 @@ def test_copies_and_unused_columns_serve_and_no_dataset_is_read_twice(data, kind
 
 
 def test_prepared_signal_serves_without_the_raw_data(data):
-    assert execute(store := plan(data, "table"), where="stage = 'prepare'").ok
+    store = plan(data, "table")
+    assert execute(store, where="stage = 'prepare'").ok
     shutil.rmtree(data)
     summary = execute(store)
     assert (summary.ok, summary.cached) == (True, 8)
