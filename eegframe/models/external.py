@@ -54,6 +54,7 @@ def check_external(architecture: str, code: Path | None) -> str:
     user_code = UserCode(code)
     if (defined := user_code.lacks(name)) is not None:
         raise no_such_name(code, name, defined)
+    user_code.check_imports()
     return user_code.sha256
 
 

@@ -5,6 +5,7 @@ import builtins
 import importlib
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import resolve_name
@@ -14,6 +15,7 @@ from typing import Any
 
 from eegframe.errors import InputError
 from eegframe.identity import digest, digest_bytes
+from eegframe.models.external_guard import USER_PACKAGE, require_installed, untracked, watch_loading
 
 ENTRY = "__model__"  # the module name of the file itself, whose own name need not be an identifier
 
@@ -21,8 +23,8 @@ ENTRY = "__model__"  # the module name of the file itself, whose own name need n
 class UserCode(MetaPathFinder, Loader):
     """The file at `path`, and every module in its folder that `import` statements lead to.
 
-    They run as a private package, from the bytes that were hashed. The folder never joins `sys.path`, so no
-    unhashed file of it can run, and two models may each have their own `layers.py`.
+    They run as a private package, from the bytes that were hashed. The folder never joins `sys.path`, so two
+    models may each have their own `layers.py`. Any other code that they load must be installed.
     """
 
     def __init__(self, path: Path) -> None:
@@ -30,7 +32,7 @@ class UserCode(MetaPathFinder, Loader):
         self.sources: dict[str, tuple[Path, bytes]] = {}
         self._read(ENTRY, path)
         self.sha256 = digest({name: digest_bytes(source) for name, (_, source) in self.sources.items()})
-        self.package = f"eegframe_user_{digest(str(path), self.sha256)}"
+        self.package = f"{USER_PACKAGE}{digest(str(path), self.sha256)}"
 
     def _read(self, name: str, path: Path) -> None:
         try:
@@ -56,9 +58,21 @@ class UserCode(MetaPathFinder, Loader):
         variables = [node.id for node in nodes if isinstance(node, ast.Name)]
         return None if {name, "*"} & {*names, *variables} else names
 
+    def check_imports(self) -> None:
+        """Refuse, without running anything, the unconditional imports that lead to code which is not hashed."""
+        trees = [ast.parse(source) for _, source in self.sources.values()]
+        attributes = {ast.unparse(node) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+        for node in (node for tree in trees for node in tree.body):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) and node.module and not node.level else []
+            for top in (name.partition(".")[0] for name in names):
+                if not self._holds(top) and not require_installed(self.path, top) and "sys.path" in attributes:
+                    raise untracked(self.path, f"the module {top!r} through sys.path")
+
     def run(self) -> ModuleType:
         """Run the code, once in a process, and return the file's module."""
         if self.package not in sys.modules:
+            watch_loading()
             sys.meta_path.insert(0, self)
         return importlib.import_module(f"{self.package}.{ENTRY}")
 
@@ -86,10 +100,25 @@ class UserCode(MetaPathFinder, Loader):
     ) -> ModuleType:
         """`import layers` in the user's code means the module beside it, as it would in a script."""
         top = name.partition(".")[0]
-        if level or not self._holds(top):
+        if level or top == self.package:
             return __import__(name, globals, locals, fromlist, level)
+        if not self._holds(top):
+            require_installed(self.path, top)
+            module = __import__(name, globals, locals, fromlist)
+            return self._importlib if module is importlib else module
         module = __import__(f"{self.package}.{name}", fromlist=fromlist)
         return module if fromlist else sys.modules[f"{self.package}.{top}"]
+
+    @cached_property
+    def _importlib(self) -> ModuleType:
+        """The user's `importlib`. The real one would hand over, unseen, a module that the process has already."""
+
+        def import_module(name: str, package: str | None = None) -> ModuleType:
+            return self._import(resolve_name(name, package), fromlist=["__name__"])
+
+        module = ModuleType("importlib")
+        vars(module).update(import_module=import_module, __getattr__=partial(getattr, importlib))
+        return module
 
 
 def _with_parents(name: str) -> list[str]:
