@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import uuid
 import warnings
@@ -12,20 +13,23 @@ from typing import Any
 
 from eegframe.datasets.hashes import recall, remember, stamp, unchanged
 from eegframe.datasets.intake import Entry
+from eegframe.datasets.links import each_once
 from eegframe.datasets.patterns import match_files
 from eegframe.errors import InputError, suggest
 from eegframe.identity import digest
 from eegframe.spec.datasets import Dataset, Moabb
+
+VERSION = 2  # of the runs saved from MOABB: raise it when the same settings save others
 
 _MOVEMENTS = ("left_right_movement", "left_right_imagery", "fists_feet_movement", "fists_feet_imagery")
 EEGBCI_TASKS = {f"{run:02}": task for run, task in enumerate(("eyes_open", "eyes_closed", *_MOVEMENTS * 3), start=1)}
 _EEGBCI_PARTICIPANTS = [f"S{number:03}" for number in range(1, 110)]
 
 
-def eegbci_entries(dataset: Dataset) -> list[Entry]:
+def eegbci_entries(dataset: Dataset, cache: Path) -> list[Entry]:
     """The copy below `root` or, without one, the selected runs in MNE's data folder, fetched if need be."""
     if dataset.root is not None:
-        found = match_files(dataset.root, "**/S{number}R{run}.edf")
+        found = each_once(dataset.root, match_files(dataset.root, "**/S{number}R{run}.edf"), cache)
         runs = {dataset.root / name: (f"S{fields['number']}", fields["run"]) for name, fields in found.items()}
         runs = {path: (participant, run) for path, (participant, run) in runs.items() if run in EEGBCI_TASKS}
         if not runs:
@@ -74,7 +78,8 @@ def moabb_entries(dataset: Dataset, cache: Path) -> list[Entry]:
     assert section is not None
     if util.find_spec("moabb") is None:
         raise InputError("`source: moabb` needs the optional package: pip install moabb.")
-    folder = cache / "moabb" / digest(section.model_dump(mode="json"), metadata.version("moabb"), str(dataset.root))
+    versions = VERSION, metadata.version("moabb")
+    folder = cache / "moabb" / digest(section.model_dump(mode="json"), versions, str(dataset.root))
     with _moabb_session(section, dataset.root):
         if (everyone := recall(folder / "participants.json")) is None:
             everyone = [str(subject) for subject in _moabb_dataset(section).subject_list]
@@ -89,18 +94,26 @@ def moabb_entries(dataset: Dataset, cache: Path) -> list[Entry]:
 @contextlib.contextmanager
 def _moabb_session(section: Moabb, root: Path | None) -> Iterator[None]:
     """Point MOABB's downloads at `root`, keep its chatter off stdout, and word its failures."""
-    before = os.environ.get("MNE_DATA")
-    if root is not None:
-        os.environ["MNE_DATA"] = str(root)
     try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(sys.stderr):
+        with _downloading_to(root), warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(sys.stderr):
             yield
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"MOABB cannot load {section.dataset}: {error}") from error
-    finally:
-        os.environ.pop("MNE_DATA", None)
-        if before is not None:
-            os.environ["MNE_DATA"] = before
+
+
+def _downloading_to(root: Path | None) -> contextlib.AbstractContextManager[Any]:
+    """Override each of MNE's data folders in the environment, which MNE reads before its config file.
+
+    A dataset's own folder comes before `MNE_DATA`, and only its loader knows what that setting is called.
+    """
+    if root is None:
+        return contextlib.nullcontext()
+    from unittest.mock import patch
+
+    import mne
+
+    own = [key for key in (*os.environ, *mne.get_config()) if re.fullmatch("MNE_DATASETS_.+_PATH", key)]
+    return patch.dict(os.environ, dict.fromkeys(["MNE_DATA", *own], str(root)))
 
 
 def _moabb_dataset(section: Moabb) -> Any:

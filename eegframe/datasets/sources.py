@@ -11,6 +11,7 @@ from eegframe.datasets.contents import Event
 from eegframe.datasets.downloads import eegbci_entries, moabb_entries
 from eegframe.datasets.events import check_shared
 from eegframe.datasets.intake import Entry, Intake
+from eegframe.datasets.links import each_once
 from eegframe.datasets.patterns import fill, match_files, walk, within_reach
 from eegframe.errors import InputError, listing
 from eegframe.spec.datasets import Dataset
@@ -20,12 +21,12 @@ def find_entries(dataset: Dataset, cache: Path) -> list[Entry]:
     if dataset.source == "simulated":
         return _simulated_entries(dataset)
     if dataset.source == "eegbci":
-        return eegbci_entries(dataset)
+        return eegbci_entries(dataset, cache)
     if dataset.source == "moabb":
         return moabb_entries(dataset, cache)
     root = dataset.root
     assert root is not None
-    found = match_files(root, dataset.pattern) if dataset.pattern else bids_recordings(root)
+    found = each_once(root, match_files(root, dataset.pattern), cache) if dataset.pattern else bids_recordings(root)
     if not found:
         wanted = dataset.pattern or "sub-*/**/eeg/sub-*_eeg.{edf,bdf,vhdr,set}"
         present = listing(islice(walk(root), 4)) or "no file"
@@ -40,7 +41,9 @@ def note_unmatched(intake: Intake, dataset: Dataset) -> None:
     """Name the files of the recordings' type that `pattern` passes over: a slip in a name would lose one unseen."""
     if dataset.root is None or dataset.pattern is None:
         return
-    matched = {entry.name for entry in intake.entries}
+    matched = match_files(dataset.root, dataset.pattern).keys()
+    if repeats := sorted(matched - {entry.name for entry in intake.entries}):
+        intake.notes.append(f"These are links to other recordings, or copies, and count once: {listing(repeats, 2)}.")
     suffixes = {Path(name).suffix.lower() for name in matched}
     companions = (dataset.labels and dataset.labels.file) or ""
     tail = re.split("[}*]", companions)[-1]
