@@ -1,9 +1,45 @@
 """The arithmetic that a network runs in."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import torch
+
+_BACKENDS: Any = torch.backends
+_MATMUL_LEVELS = {"tf32": "high", "bf16": "medium"}
+
+
+class _Switches(NamedTuple):
+    """PyTorch's global settings of arithmetic.
+
+    It has two interfaces to them. Setting `fp32_precision` makes the older getters raise, and networks still call
+    those, if only through `cudnn.flags`. The older setters keep both in step. So this reads the newer, which never
+    raise, and writes the older.
+    """
+
+    deterministic: bool
+    cpu_matmul: str
+    cuda_fallback: str  # for what the two below leave open
+    tf32_matmul: bool
+    tf32_cudnn: bool
+
+    @classmethod
+    def current(cls) -> "_Switches":
+        cudnn = _BACKENDS.cudnn
+        cpu_matmul = _MATMUL_LEVELS.get(_BACKENDS.mkldnn.matmul.fp32_precision, "highest")
+        tf32 = (each.fp32_precision == "tf32" for each in (_BACKENDS.cuda.matmul, cudnn.conv))
+        return cls(cudnn.deterministic, cpu_matmul, cudnn.fp32_precision, *tf32)
+
+    def apply(self) -> None:
+        cudnn = _BACKENDS.cudnn
+        with warnings.catch_warnings(action="ignore"):  # PyTorch 2.9 urges the newer interface
+            cudnn.deterministic, cudnn.fp32_precision = self.deterministic, self.cuda_fallback
+            torch.set_float32_matmul_precision(self.cpu_matmul)
+            if self.cpu_matmul == "highest":  # the other levels have turned TF32 on already
+                _BACKENDS.cuda.matmul.allow_tf32 = self.tf32_matmul
+            cudnn.allow_tf32 = self.tf32_cudnn
 
 
 @contextmanager
@@ -13,17 +49,11 @@ def computing_at(precision: str, device: str | torch.device) -> Iterator[None]:
     `float32` turns TF32 off, which PyTorch leaves on in cuDNN. `tf32` equals `float32` on a CPU. `bfloat16` is
     autocast: weights stay in float32.
     """
-    products = {"float32": "ieee", "tf32": "tf32", "bfloat16": "ieee"}[precision]
-    cudnn = torch.backends.cudnn
-    backends = (torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn)  # type: ignore[attr-defined]
-    settings = [(cudnn, "deterministic", True), *((backend, "fp32_precision", products) for backend in backends)]
-    before = [(owner, name, getattr(owner, name)) for owner, name, _ in settings]
+    before, tf32 = _Switches.current(), precision == "tf32"
     try:
-        for setting in settings:
-            setattr(*setting)
+        _Switches(True, "highest", "ieee", tf32, tf32).apply()
         # Autocast's cache would keep each weight's first value, however training changes it.
         with torch.autocast(torch.device(device).type, torch.bfloat16, precision == "bfloat16", cache_enabled=False):
             yield
     finally:
-        for setting in before:
-            setattr(*setting)
+        before.apply()
