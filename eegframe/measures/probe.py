@@ -1,5 +1,6 @@
 """Linear probes: L2 logistic regression as scikit-learn defines it, with C chosen by validation AUROC."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from eegframe.measures import logistic
 from eegframe.measures.blocks import Blocks
 from eegframe.measures.components import Components, ProbeJob, job_components
 from eegframe.measures.gram import Standardizer, as_tensor, mix_rows, project_rows
+from eegframe.measures.memory import is_out_of_memory
 from eegframe.measures.metrics import auroc, softmax
 
 __all__ = ["Probe", "ProbeJob", "apply_probes", "fit_probes"]
@@ -56,14 +58,27 @@ class Probe:
         return cls(*np.load(path).item())
 
 
-@torch.inference_mode()
 def fit_probes(
     features: Blocks, jobs: Sequence[ProbeJob], n_classes: int, device: str = "cpu"
 ) -> list[Probe | Exception]:
     """Fit each job at each of its C, and keep the fit with the best validation AUROC: the smallest C on a tie.
 
     A job's result depends on its own rows alone. A job that cannot be fitted gives its error in place of a probe.
+    Jobs that do not fit a GPU's memory are fitted on the CPU, to the same optimum.
     """
+    if torch.device(device).type != "cpu":
+        try:
+            return _fit_on(device, features, jobs, n_classes)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+        torch.cuda.empty_cache()  # only now, as the error's traceback held the tensors
+        logging.getLogger("eegframe").warning("The GPU ran out of memory, so these probes are fitted on the CPU.")
+    return _fit_on("cpu", features, jobs, n_classes)
+
+
+@torch.inference_mode()
+def _fit_on(device: str, features: Blocks, jobs: Sequence[ProbeJob], n_classes: int) -> list[Probe | Exception]:
     outcomes: dict[int, Probe | Exception] = {key: error for key, job in enumerate(jobs) if (error := _refusal(job))}
     possible = {key: job for key, job in enumerate(jobs) if key not in outcomes}
 

@@ -16,6 +16,7 @@ from torch import nn
 from eegframe.errors import InputError
 from eegframe.measures.blocks import Blocks
 from eegframe.measures.feeding import Feed, feeding, uploader
+from eegframe.measures.memory import is_out_of_memory
 from eegframe.measures.precision import computing_at
 from eegframe.measures.runs import Diverged, Job, Recipe, Run, Trained
 from eegframe.measures.stacks import Stack
@@ -87,9 +88,15 @@ def predict(
 def _logits(network: nn.Module, feed: Feed, rows: np.ndarray, row_shape: tuple[int, ...]) -> np.ndarray:
     parameter = next(network.eval().parameters())
     size = max(1, (GPU_BATCH_VALUES if parameter.is_cuda else CPU_BATCH_VALUES) // math.prod(row_shape))
-    with torch.no_grad():
-        logits = [network(feed(batch).to(parameter.dtype)) for batch in np.split(rows, range(size, len(rows), size))]
-    return torch.cat(logits).cpu().double().numpy()
+    while True:
+        batches = np.split(rows, range(size, len(rows), size))
+        try:
+            with torch.no_grad():
+                return torch.cat([network(feed(batch).to(parameter.dtype)) for batch in batches]).cpu().double().numpy()
+        except RuntimeError as error:
+            if len(batches[0]) <= 1 or not is_out_of_memory(error):
+                raise
+        size = len(batches[0]) // 2
 
 
 def _selecting(device: torch.device) -> AbstractContextManager[Any]:
@@ -126,7 +133,7 @@ class _Trainer:
                     endings = self._train_until_one_ends(runs, jobs)
             except Exception as error:
                 runs.clear()  # a step that broke off may have changed them in part
-                if isinstance(error, torch.OutOfMemoryError) and len(members) > 1:
+                if is_out_of_memory(error) and len(members) > 1:
                     self.capacity = len(members) // 2
                     continue
                 endings = dict.fromkeys(members, error)

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 SHORT = 96  # beyond this, the fused kernel is the faster
 VECTOR = 16  # values that the processor takes at once
+MAX_SEQUENCES = 65_535  # CUDA's fused kernels cannot be launched on a larger batch
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
@@ -19,6 +20,9 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     one_core = keys.is_cpu and torch.get_num_threads() == 1 and not torch.is_autocast_enabled("cpu")
     if one_core and keys.shape[1] <= SHORT:
         return ShortAttention.apply(queries, keys, values).flatten(2)
+    if len(keys) > MAX_SEQUENCES:  # LUNA, SingLEM and CBraMod make a sequence of every patch or channel
+        pieces = zip(*(each.split(MAX_SEQUENCES) for each in (queries, keys, values)), strict=True)
+        return torch.cat([attend(*piece) for piece in pieces])
     queries, keys, values = (each.transpose(1, 2) for each in (queries, keys, values))
     return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
 
