@@ -29,7 +29,7 @@ models:   # the authors' checkpoints, each with its own rate and band; the study
   singlem: {preprocess: {notch: null}}
   cbramod: {preprocess: {notch: null}}
   luna: {preprocess: {notch: null}}
-  reve: {preprocess: {notch: null}}
+  reve: {preprocess: {notch: null, normalize: recording}}   # REVE's own z-score, which spans the test trials too
 
 montages:
   cap32: {channels: lee2019-32}   # our subsets; the paper does not list its own

@@ -31,7 +31,7 @@ class GatedFeedForward(nn.Module):
 
 
 class REVE(Encoder):
-    """From signal that is z-scored over its recording to tokens (B, C, stages * P, F).
+    """From signal in standard deviations to tokens (B, C, stages * P, F).
 
     The stages are the input embedding and the 22 blocks. The last `stages` of them follow each other along the patch
     axis: 1 is what the authors' released model reads out, 23 what it read out in pre-training.

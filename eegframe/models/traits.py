@@ -75,7 +75,8 @@ class Architecture:
     fixed_channels
         Its weights are tied to the channels it was trained on.
     needs_moments
-        It takes signal that is z-scored per channel over the whole recording, in place of microvolts.
+        It takes normalised signal in place of microvolts: z-scored per channel over the whole recording, or scaled
+        segment by segment where that would let test trials into training.
     stackable
         `torch.vmap` can train several as one.
     pretrained_on

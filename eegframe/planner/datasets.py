@@ -4,6 +4,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+import polars as pl
+
 from eegframe.datasets.cohort import Cohort
 from eegframe.identity import digest
 from eegframe.planner.derivations import Deriver
@@ -37,6 +39,12 @@ class PlannedDataset:
         self.deriver = Deriver(study, name, cohort, table)
         self.starts = [0, *accumulate(self.selector.sizes)]
         self._embedded: dict[str, EmbeddingTask] = {}
+
+    @cached_property
+    def splits_recordings(self) -> bool:
+        """Whether one recording can hold both training and test segments."""
+        several_trials = (pl.col("trial").n_unique() > 1).over("recording").any()
+        return self.selector.dataset.split.by == "trial" and self.cohort.segments.select(several_trials).item()
 
     @cached_property
     def cuts(self) -> list[Cut]:

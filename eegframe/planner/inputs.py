@@ -50,7 +50,10 @@ class Inputs:
         self.study, self.dataset, self.name, self.model = study, dataset, name, model
         self.table, self.section, self.traits = dataset.table, study.models[name], model.traits
         precision = self.section.precision
-        self.identity = digest(model.identity(), *([] if precision == "float32" else [precision]))
+        normalize = self._normalization()
+        # Neutral values stay out of the id, so that stored results stay valid.
+        arithmetic = [value for value in (precision, normalize) if value not in ("float32", "recording")]
+        self.identity = digest(model.identity(), *arithmetic)
         overrides = self.section.preprocess.model_dump(exclude_unset=True)
         self.band = overrides.get("band", self.traits.band) or (None, None)
         self.notch = overrides.get("notch", self.traits.notch)
@@ -62,12 +65,29 @@ class Inputs:
             )
         self.n_times = round(dataset.length * self.sfreq)
         described = {"model": model.to_json(), "precision": precision, "sfreq": self.sfreq, "n_times": self.n_times}
+        described |= {"normalize": normalize, "splits_recordings": dataset.splits_recordings}
         self.definition = self.table.define(described)
         self.default_pooling: Pooling = "roi" if self.traits.tokens == "channel" else "concat"
         self.derive = cache(self._derive)
         self.seconds = cache(lambda derivation: model.seconds(len(derivation.cap), self.n_times))  # of one segment
         self.embeddings = cache(self._embeddings)
         self._poolings: dict[Derivation, set[str]] = {}
+
+    def _normalization(self) -> str:
+        """Choose the span of the statistics that scale the model's input: `recording` or `segment`."""
+        asked = self.section.preprocess.normalize
+        if asked and not self.traits.needs_moments:
+            raise InputError(
+                f"{self.study.place('models', self.name, 'preprocess', 'normalize')}: {self.model.architecture} takes "
+                "microvolts and does its own scaling. Remove `normalize`."
+            )
+        if not (self.traits.needs_moments and self.dataset.splits_recordings):
+            return asked or "recording"
+        if asked == "recording":
+            self._note("under `normalize: recording`, test trials enter the mean and deviation of training segments")
+        elif asked is None:
+            self._note("each segment is normalised on its own, since a recording holds both training and test trials")
+        return asked or "segment"
 
     def _common_rate(self) -> float:
         rates = sorted({recording.sfreq for recording in self.dataset.cohort.recordings})

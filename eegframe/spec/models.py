@@ -40,6 +40,9 @@ class Preprocess(Section):
     """The pass band `[low, high]` in Hz. `null` turns off the filter, or one edge of it."""
     notch: Annotated[Positive | Literal["mains"] | None, BeforeValidator(_frequency_or_mains)] = None
     """A frequency to remove in Hz, or `mains` for the dataset's. `null` turns it off."""
+    normalize: Literal["recording", "segment"] | None = None
+    """Where REVE's mean and deviation come from. By default the whole `recording`, but each `segment` where a split by
+    trial puts one recording into both training and test."""
 
 
 class ModelSection(Section):
@@ -55,7 +58,7 @@ class ModelSection(Section):
     seed: Seed = 0
     """Decides random weights."""
     preprocess: Preprocess = Preprocess()
-    """Overrides the model's rate, band or notch."""
+    """Overrides the model's rate, band, notch or normalisation."""
     learning_rate: Positive | None = None
     """This model's rate under `train`, unless the grid gives one."""
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"

@@ -191,7 +191,7 @@ def test_each_field_reruns_exactly_what_depends_on_it(base, path, value, first_a
 
 
 def test_every_field_has_an_edit():
-    tested_below = {"root", "participants", "weights", "options", "simulate", "unit"}
+    tested_below = {"root", "participants", "weights", "options", "normalize", "simulate", "unit"}
     pointers = {"source", "arrays", "moabb", "code", "measure", "dataset"}  # they only say where content is found
     edited_keys = {
         key for path, value, _ in EDITS for key in [*path.split("."), *(value if type(value) is dict else ())]
@@ -247,6 +247,8 @@ def test_a_models_options_rerun_its_embeddings(base):
     spec, _, store = base
     spec = edited(spec, "models.brain", {"architecture": "reve", "weights": "random"})
     assert_reruns(planned(spec, store), edited(spec, "models.brain.options", {"stages": 23}), store, BRAIN)
+    assert_reruns(planned(spec, store), edited(spec, "models.brain.preprocess.normalize", "segment"), store, BRAIN)
+    assert_reruns(planned(spec, store), edited(spec, "models.brain.preprocess.normalize", "recording"), store, NOTHING)
 
 
 def test_a_unit_reruns_everything(tmp_path):

@@ -13,9 +13,12 @@ from torch import Tensor
 from eegframe.executor.batch import Context, Outcome, Task
 from eegframe.executor.stages.reading import EMBEDDINGS, MixedSignal, Setup, derive
 from eegframe.measures.feeding import uploader
+from eegframe.measures.memory import is_out_of_memory
 from eegframe.measures.pooling import pool
 from eegframe.measures.precision import computing_at
 from eegframe.models.cap import Cap
+from eegframe.models.external import is_external
+from eegframe.models.independence import check_independence
 from eegframe.models.networks import best_batch_size, load_encoder
 from eegframe.store.embeddings import EmbeddingWriter
 
@@ -35,8 +38,9 @@ def embed_recording(tasks: list[Task], context: Context) -> Iterator[Outcome]:
     by_rows: dict[str, list[Task]] = defaultdict(list)
     for task in tasks:
         by_rows[str([task.settings[key] for key in ("dataset", "span", "rows")])].append(task)
+    channelwise = setup.model.traits.channelwise and setup.normalize != "segment"  # whose scale spans the montage
     for alike in by_rows.values():
-        for each in _passes(alike, context, setup.model.traits.channelwise):
+        for each in _passes(alike, context, channelwise):
             not_finite = _run_within_memory(each, setup, context)
             for task, _ in each.tasks:
                 error = ValueError("The model gave values that are not finite. Check its weights and `precision`.")
@@ -65,8 +69,8 @@ def _run_within_memory(encoding: Pass, setup: Setup, context: Context) -> set[st
         try:
             with torch.inference_mode(), computing_at(setup.precision, context.device):
                 return _run(encoding, setup, context, size)
-        except torch.OutOfMemoryError:
-            if size == 1:
+        except RuntimeError as error:
+            if size == 1 or not is_out_of_memory(error):
                 raise
             size //= 2
 
@@ -77,8 +81,10 @@ def _run(encoding: Pass, setup: Setup, context: Context, batch_size: int) -> set
     start, end = settings["span"]
     rows = np.arange(end - start) if settings["rows"] is None else np.array(settings["rows"])
     segment_ids = context.segments(settings["dataset"])["segment_id"][start:end].to_numpy()
-    signal = MixedSignal(context, settings["prepared"], encoding.matrix, setup.model)
+    signal = MixedSignal(context, settings["prepared"], encoding.matrix, setup)
     encoder = load_encoder(setup.model, encoding.cap, setup.n_times, setup.sfreq, context.device)
+    if setup.splits_recordings and is_external(setup.model.architecture):
+        check_independence(encoder, setup.model.architecture, len(encoding.cap), setup.n_times, device)
     regions = {
         name: torch.tensor(context.definition(name), dtype=torch.float32, device=device)
         for name in {task.settings["regions"] for task, _ in encoding.tasks} - {None}

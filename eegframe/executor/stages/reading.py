@@ -22,12 +22,22 @@ FLAT_VARIANCE = 1e-12  # µV²
 
 @dataclass(frozen=True)
 class Setup:
-    """A model with the rate and length of its segments."""
+    """A model with the rate and length of its segments.
+
+    Attributes
+    ----------
+    normalize
+        What the statistics span, if the model takes normalised signal: `recording` or `segment`.
+    splits_recordings
+        One recording can hold both training and test segments.
+    """
 
     model: Model
     precision: str
     sfreq: float
     n_times: int
+    normalize: str = "recording"
+    splits_recordings: bool = False
 
     @classmethod
     def of(cls, context: Context, settings: dict[str, Any]) -> "Setup":
@@ -45,12 +55,13 @@ def derive(context: Context, derivation: str) -> tuple[np.ndarray, Cap]:
 
 
 class MixedSignal:
-    """A prepared recording under a mixing matrix, z-scored over the whole recording if the model wants that."""
+    """A prepared recording under a mixing matrix, normalised if the model wants that."""
 
-    def __init__(self, context: Context, prepared: str, matrix: np.ndarray, model: Model) -> None:
+    def __init__(self, context: Context, prepared: str, matrix: np.ndarray, setup: Setup) -> None:
         self.path = context.artifact(prepared, SEGMENTS)
         self.offset = None
-        if model.traits.needs_moments:
+        self.by_segment = setup.normalize == "segment"
+        if setup.model.traits.needs_moments and not self.by_segment:
             moments = np.load(context.artifact(prepared, MOMENTS))
             variance = ((matrix @ moments[1:]) * matrix).sum(1, keepdims=True)
             matrix = matrix / np.sqrt(np.where(variance > FLAT_VARIANCE, variance, 1))
@@ -61,7 +72,18 @@ class MixedSignal:
         mixed = self.matrix @ np.asarray(np.load(self.path, mmap_mode="r"))[rows]
         if self.offset is not None:
             mixed -= self.offset
-        return mixed
+        return normalize_segments(mixed) if self.by_segment else mixed
+
+
+def normalize_segments(microvolts: np.ndarray) -> np.ndarray:
+    """Centre each channel of (B, C, T), and divide each segment by the median deviation of its channels.
+
+    The channels share one scale, because a z-score of each would erase where on the scalp a rhythm is strong.
+    Flat channels, such as those of `missing: zero`, do not count towards it.
+    """
+    centred = microvolts - microvolts.mean(-1, keepdims=True, dtype=np.float64)
+    deviations = np.ma.masked_less_equal(np.square(centred).mean(-1), FLAT_VARIANCE) ** 0.5
+    return (centred / np.ma.median(deviations, axis=1).filled(1)[:, None, None]).astype(np.float32)
 
 
 def signal_blocks(context: Context, settings: dict[str, Any], setup: Setup) -> tuple[Blocks, Cap]:
@@ -70,7 +92,7 @@ def signal_blocks(context: Context, settings: dict[str, Any], setup: Setup) -> t
     matrix, cap = derive(context, settings["derivation"])
 
     def load(block: int, rows: np.ndarray) -> np.ndarray:
-        return MixedSignal(context, source["tasks"][block], matrix, setup.model)[rows]
+        return MixedSignal(context, source["tasks"][block], matrix, setup)[rows]
 
     return Blocks(source["sizes"], (len(cap), setup.n_times), load), cap
 
