@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from eegframe.datasets.channels import choose_channels, is_bipolar
+from eegframe.datasets.feasibility import check_prefilter
 from eegframe.datasets.intake import Entry, Intake
 from eegframe.datasets.participants import check_identities, choose_recordings
 from eegframe.datasets.preprocessing import Preprocessing
@@ -99,6 +100,7 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
     find_companions(intake, dataset)
     scans = _scan(intake, dataset, cache, title)
     cap, rows = choose_channels(intake, scans, dataset)
+    check_prefilter(dataset, {scans[entry].sfreq for entry in intake.included()})
     recordings = {entry: plan_recording(entry, scans[entry], rows[entry], cap, dataset) for entry in intake.included()}
     windows = choose_segments(intake, scans, recordings, dataset, cache, title)
     included = {entry: recordings[entry] for entry in intake.included()}

@@ -13,6 +13,8 @@ from eegframe.datasets.kernels import band_kernel, notch_edges, notch_kernel
 # FFT, and it never depends on which other bands are asked for, so that sharing changes no result.
 PAD_SECONDS = 20
 FADE_SECONDS = 1
+# A filter's length grows as its edge nears the Nyquist frequency, and some files' rates are a hair above a round one.
+NYQUIST_MARGIN = 0.001  # Hz
 BLOCK_SAMPLES = 2**21  # of one FFT call over several channels, which bounds the temporary arrays
 
 
@@ -28,7 +30,8 @@ class Preprocessing:
     def at(self, recording_sfreq: float) -> tuple["Preprocessing", list[str]]:
         """Leave out what lies at or above a recording's Nyquist frequency, with a note for each part."""
         nyquist = recording_sfreq / 2
-        highpass, lowpass = (edge if edge and edge < nyquist else None for edge in (self.highpass, self.lowpass))
+        edges = self.highpass, self.lowpass
+        highpass, lowpass = (edge if edge and edge < nyquist - NYQUIST_MARGIN else None for edge in edges)
         notch = tuple(freq for freq in self.notch if notch_edges(freq)[1] < nyquist)
         dropped = [f"{freq:g} Hz notch" for freq in self.notch if freq not in notch]
         dropped += [f"{self.highpass:g} Hz high-pass"] if self.highpass and not highpass else []

@@ -7,6 +7,7 @@ from typing import Any
 
 from eegframe.errors import InputError, listing
 from eegframe.models.contents import listed_shapes
+from eegframe.models.external import is_external
 from eegframe.planner.derivations import Derivation
 from eegframe.planner.inputs import Inputs, Source
 from eegframe.planner.selections import Draw, Sides
@@ -60,6 +61,8 @@ class ProbeFits:
             cost=0.01 + 1e-9 * len(sides.train.rows) * source.n_values,
             n_bytes=4 * source.n_values,
         )
+        if self.inputs.model.dimensions is None:
+            self.table.guessed.add(identity)
         return Planned(identity, place)
 
 
@@ -109,6 +112,8 @@ class NetworkFits:
             n_bytes=0 if "may_diverge" in own else self.n_bytes,
             level=level,
         )
+        if is_external(inputs.model.architecture):
+            self.table.guessed.add(identity)
         return Planned(identity, place)
 
     def tuning(self, tuning: Tuning, split_seed: int, unit: int, names: dict[str, Any]) -> Planned | str:

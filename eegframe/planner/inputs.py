@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from eegframe.datasets.cohort import Recording
+from eegframe.datasets.feasibility import check_preprocessing
 from eegframe.datasets.preprocessing import Preprocessing
-from eegframe.errors import InputError, listing
+from eegframe.errors import InputError, listing, located
 from eegframe.identity import digest, digest_bytes
 from eegframe.measures.shapes import pooled_shape
 from eegframe.models.catalog import Model
@@ -58,11 +59,9 @@ class Inputs:
         self.band = overrides.get("band", self.traits.band) or (None, None)
         self.notch = overrides.get("notch", self.traits.notch)
         self.sfreq = overrides.get("sfreq", self.traits.sfreq) or self._common_rate()
-        if self.sfreq / 2 <= (self.band[0] or 0) < dataset.cohort.recordings[0].sfreq / 2:
-            raise InputError(
-                f"{study.place('models', name, 'preprocess')}: the band starts at {self.band[0]:g} Hz, but a rate of "
-                f"{self.sfreq:g} Hz holds nothing above {self.sfreq / 2:g} Hz. Raise `sfreq`, or lower the band."
-            )
+        rates = dataset.cohort.tables["recordings"].filter("included")["sfreq"].to_list()
+        with located(f"{study.place('models', name, 'preprocess')}: on dataset {dataset.name!r}"):
+            check_preprocessing(self.sfreq, self.band, study.datasets[dataset.name], rates)
         self.n_times = round(dataset.length * self.sfreq)
         described = {"model": model.to_json(), "precision": precision, "sfreq": self.sfreq, "n_times": self.n_times}
         described |= {"normalize": normalize, "splits_recordings": dataset.splits_recordings}
@@ -187,6 +186,8 @@ class Inputs:
                 cost=0.002 + size * seconds,
                 n_bytes=4 * size * n_features,
             )
+            if self.model.dimensions is None:
+                self.table.guessed.add(task.identity)
             if pooling not in poolings:
                 axes = {"montage": derivation.montage, "missing": derivation.missing, "pooling": pooling}
                 self._use(task.identity, "embed", dataset.cohort.recordings[index], **axes)

@@ -10,6 +10,7 @@ from eegframe.planner.comparisons import SimilarityCells
 from eegframe.planner.datasets import PlannedDataset
 from eegframe.planner.descriptions import describe
 from eegframe.planner.inputs import Inputs
+from eegframe.planner.limits import check_disk, check_grids, check_simulation
 from eegframe.planner.models import resolve_model
 from eegframe.planner.summary import Plan, summarise
 from eegframe.planner.tasks import TaskTable
@@ -28,6 +29,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
             with located(study.place("models", name)):
                 models[name] = resolve_model(name, study.models[name], hashes.sha256)
     for name in dict.fromkeys(dataset for dataset, _ in pairs):
+        check_simulation(study, name)
         with located(study.place("datasets", name)):
             cohort = load_cohort(name, study.datasets[name], store.cache, progress)
         datasets[name] = PlannedDataset(study, name, cohort, table)
@@ -36,6 +38,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
     for section, used in (("datasets", datasets), ("models", models)):
         if unused := [name for name in getattr(study, section) if name not in used]:
             table.note(f"No grid uses these {section}, so they were not checked: {listing(unused)}")
+    check_grids(study, datasets)
     inputs = {(dataset, model): Inputs(study, datasets[dataset], model, models[model]) for dataset, model in pairs}
     for name in sorted(study.grids, key=lambda name: -_segments_per_label(study, name)):
         _expand(study, name, inputs)
@@ -43,6 +46,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
         if empty := each.deriver.empty_regions:
             table.note(f"{name}: " + ". ".join(f"Under {montage}, {text}" for montage, text in empty.items()))
     tables = table.tables() | describe(study, datasets.values(), inputs.values())
+    check_disk(study, store, tables, table.guessed)
     store.write_plan(study.name, study.model_dump(mode="json"), tables)
     return summarise(study.name, store, tables, {name: each.cohort.summary() for name, each in datasets.items()})
 

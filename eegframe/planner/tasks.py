@@ -42,6 +42,7 @@ class TaskTable:
         self.places: dict[str, int] = {}
         self.uses: list[dict[str, Any]] = []
         self.notes: dict[str, None] = {}
+        self.guessed: set[str] = set()  # the tasks whose size only their network's code could tell
         self._rows: list[tuple[Any, ...]] = []
         self._parents: list[Places] = []
         self._n_parents: list[int] = []

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from eegframe.spec.fields import Band, Count, OneOrMore, Positive, Section, Seed, Span, SpecPath, resolve_path
+from eegframe.spec.fields import Band, Count, OneOrMore, Positive, Rate, Section, Seed, Span, SpecPath, resolve_path
 from eegframe.spec.montages import is_positions_file
 from eegframe.spec.simulation import Simulation
 from eegframe.spec.splits import Split
@@ -137,9 +137,11 @@ class Prefilter(Section):
     """Filtering of each whole recording, once, before any model's own preprocessing."""
 
     band: Band = (None, None)
-    """Pass band in Hz; `null` leaves an edge open."""
-    sfreq: Positive | None = None
-    """The rate to resample to, in Hz."""
+    """The pass band `[low, high]` in Hz, at least 0.5 wide. `low` is at least 0.001, and below half of each
+    recording's rate and of `sfreq`. `null` leaves an edge open."""
+    sfreq: Rate | None = None
+    """The rate to resample to, in Hz: from 1 to 100,000, at most 16 times a recording's own, and enough for 4 samples
+    in a segment."""
 
 
 class Quality(Section):

@@ -14,6 +14,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from eegframe.errors import suggest
 
 MAX_RANGE = 100_000
+MIN_RATE, MAX_RATE = 1, 100_000  # Hz
+MIN_EDGE = 0.001  # Hz; a high-pass there is already 55 minutes long
+MIN_WIDTH = 0.5  # Hz; the low-pass takes at least 2 Hz to fall, so a narrower band would mostly pass what is outside it
 
 T = TypeVar("T")
 
@@ -90,12 +93,34 @@ def _ascending(pair: tuple[float | None, float | None]) -> tuple[float | None, f
     return pair
 
 
+def _plausible_rate(sfreq: float) -> float:
+    if not MIN_RATE <= sfreq <= MAX_RATE:
+        raise ValueError(f"{sfreq:g} Hz is no rate for EEG; give one from {MIN_RATE} to {MAX_RATE:,} Hz")
+    return sfreq
+
+
+def _feasible_band(band: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    low, high = band
+    if low is not None and low < MIN_EDGE:
+        raise ValueError(
+            f"a high-pass at {low:g} Hz needs a filter that is hours long or more; "
+            f"raise it to at least {MIN_EDGE:g} Hz, or write null for none"
+        )
+    if high is not None and round(high - (low or 0), 9) < MIN_WIDTH:
+        raise ValueError(
+            f"the band from {low or 0:g} to {high:g} Hz is narrower than the filter can make it; "
+            f"widen it to at least {MIN_WIDTH:g} Hz"
+        )
+    return band
+
+
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(gt=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 SpecPath = Annotated[Path, AfterValidator(resolve_path)]
-Band = Annotated[tuple[Positive | None, Positive | None], AfterValidator(_ascending)]
+Rate = Annotated[Positive, AfterValidator(_plausible_rate)]
+Band = Annotated[tuple[Positive | None, Positive | None], AfterValidator(_ascending), AfterValidator(_feasible_band)]
 Span = Annotated[tuple[NonNegative, Positive | None], AfterValidator(_ascending)]
 
 OneOrMore = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list), AfterValidator(_distinct)]

@@ -22,8 +22,8 @@ Amount = Annotated[
 class ProbeSettings(Section):
     """The logistic regression."""
 
-    c: OneOrMore[Positive] = [0.001, 0.01, 0.1, 1.0, 10.0, 100.0]
-    """Inverse strengths of the L2 penalty. The one with the best validation AUROC is kept."""
+    c: OneOrMore[Annotated[Positive, Field(le=1e15)]] = [0.001, 0.01, 0.1, 1.0, 10.0, 100.0]
+    """Inverse strengths of the L2 penalty, up to 1e15. The one with the best validation AUROC is kept."""
     standardize: bool = False
     """Scale each feature by its mean and deviation in the training part."""
 
@@ -39,8 +39,8 @@ class TrainingSettings(Section):
     """Batches between checks of the validation loss."""
     patience: Count = 5
     """Checks without a lower validation loss before training stops. The best weights are restored."""
-    weight_decay: NonNegative = 0.01
-    """AdamW's weight decay."""
+    weight_decay: Annotated[NonNegative, Field(le=100)] = 0.01
+    """AdamW's weight decay, up to 100."""
     clip_norm: Positive = 1.0
     """The largest norm of the gradient."""
 
@@ -93,7 +93,8 @@ class ScoredGrid(Grid):
     control: OneOrMore[Literal["none", "shuffled_labels"]] = ["none"]
     """`shuffled_labels` permutes the labels of training and validation, and scores against the true ones."""
     split_seed: Integers[Seed] = [0]
-    """Decides who is in train, validation and test. `0..4` is an inclusive range."""
+    """Decides who is in train, validation and test. `0..4` is an inclusive range. A dataset's split seeds times its
+    segments may come to 200 million."""
     seed: Integers[Seed] = [0]
     """Decides the subsample, the initial weights, the batch order and the augmentation draws."""
     draw: Literal["nested", "independent"] = "nested"

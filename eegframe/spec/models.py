@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ValidationInfo
 
 from eegframe.errors import suggest
-from eegframe.spec.fields import Band, Positive, Section, Seed, SpecPath, resolve_path
+from eegframe.spec.fields import Band, Positive, Rate, Section, Seed, SpecPath, resolve_path
 
 WEIGHTS = ("pretrained", "random", "none")
 
@@ -23,23 +23,25 @@ def _keyword_or_path(weights: Any, info: ValidationInfo) -> Any:
 def _frequency_or_mains(notch: Any) -> Any:
     """One message, where the union would give one for each of its members."""
     try:
-        valid = notch in (None, "mains") or 0 < float(notch) < float("inf")
+        valid = notch in (None, "mains") or 1 <= float(notch) < float("inf")
     except (TypeError, ValueError):
         valid = False
     if not valid:
-        raise ValueError(f"expected a frequency in Hz, `mains` or null, but found {notch!r}")
+        raise ValueError(f"expected a frequency in Hz (1 or more), `mains` or null, but found {notch!r}")
     return notch
 
 
 class Preprocess(Section):
     """Overrides of the model's own preprocessing. A key that is left out keeps the model's value."""
 
-    sfreq: Positive | None = None
-    """The rate to resample to, in Hz. `null` keeps the recordings' own."""
+    sfreq: Rate | None = None
+    """The rate to resample to, in Hz: from 1 to 100,000, at most 16 times a recording's own, and enough for 4 samples
+    in a segment. `null` keeps the recordings' own."""
     band: Band | None = None
-    """The pass band `[low, high]` in Hz. `null` turns off the filter, or one edge of it."""
+    """The pass band `[low, high]` in Hz, at least 0.5 wide. `low` is at least 0.001, and below half of every rate that
+    the signal has. `null` turns off the filter, or one edge of it."""
     notch: Annotated[Positive | Literal["mains"] | None, BeforeValidator(_frequency_or_mains)] = None
-    """A frequency to remove in Hz, or `mains` for the dataset's. `null` turns it off."""
+    """A frequency to remove, from 1 Hz, or `mains` for the dataset's. `null` turns it off."""
     normalize: Literal["recording", "segment"] | None = None
     """Where REVE's mean and deviation come from. By default the whole `recording`, but each `segment` where a split by
     trial puts one recording into both training and test."""

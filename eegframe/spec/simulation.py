@@ -4,15 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from eegframe.spec.fields import OneOrMore, Section, Seed
+from eegframe.spec.fields import MAX_RATE, OneOrMore, Section, Seed
 
-MAX_SAMPLES = 10**7
+MAX_SAMPLES = 10**7  # of one channel of a recording
+MAX_TRIALS = 2 * 10**6  # of a cohort
 
 Spread = Annotated[float, Field(ge=0, le=3)]
 
 
 class Simulation(Section):
-    """A seeded cohort with a focal class effect. Sizes of effects are natural logarithms of amplitude ratios."""
+    """A seeded cohort with a focal class effect. Sizes of effects are natural logarithms of amplitude ratios.
+
+    A recording may have 10 million samples in a channel, and 250 million in all its channels. A cohort may have
+    2 million trials, and 10 billion samples in all.
+    """
 
     n_participants: Annotated[int, Field(gt=0, le=20_000)] = 24
     """The size of the cohort. A larger cohort starts with the same participants."""
@@ -22,8 +27,8 @@ class Simulation(Section):
     """Trials in each recording."""
     trial_length: Annotated[float, Field(ge=0.25)] = 4.0
     """Seconds."""
-    sfreq: Annotated[float, Field(ge=50)] = 100.0
-    """The sampling rate, in Hz."""
+    sfreq: Annotated[float, Field(ge=50, le=MAX_RATE)] = 100.0
+    """The sampling rate, from 50 to 100,000 Hz."""
     channels: OneOrMore[str] | None = None
     """Sites of the layout, or a bundled set. By default `10-20` on a `standard_*` layout, else the whole layout."""
     classes: Annotated[OneOrMore[str], Field(min_length=2, max_length=10)] = ["rest", "task"]
@@ -48,7 +53,12 @@ class Simulation(Section):
         n_samples = self.n_trials * self.trial_length * self.sfreq
         if n_samples > MAX_SAMPLES:
             raise ValueError(
-                f"a recording would have {n_samples:,.0f} samples, and the limit is {MAX_SAMPLES:,}; "
+                f"a recording would have {n_samples:,.12g} samples, and the limit is {MAX_SAMPLES:,}; "
                 "lower n_trials, trial_length or sfreq"
+            )
+        if (n_trials := self.n_participants * self.n_sessions * self.n_trials) > MAX_TRIALS:
+            raise ValueError(
+                f"the cohort would have {n_trials:,} trials, and the limit is {MAX_TRIALS:,}; "
+                "lower n_participants, n_sessions or n_trials"
             )
         return self

@@ -87,13 +87,13 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _cells_are_within_the_limit(self) -> Self:
-        counts = {name: self._count_cells(grid) for name, grid in self.grids.items()}
+        counts = {name: self.count_cells(grid) for name, grid in self.grids.items()}
         if (total := sum(counts.values())) > MAX_CELLS:
             problem = f"the grids have {total:,} cells, and a spec may have {MAX_CELLS:,}; shorten an axis"
             raise ProblemAt(problem, "grids", max(counts, key=counts.__getitem__))
         return self
 
-    def _count_cells(self, grid: Grid) -> int:
+    def count_cells(self, grid: Grid) -> int:
         def n_members(name: str) -> int:
             names = member_names(name, self.montages[name]) if name in self.montages else [name]
             return TYPICAL_REGIONS if names is None else len(names)
