@@ -15,6 +15,7 @@ from eegframe.errors import InputError, listing, located
 from eegframe.identity import digest, digest_bytes
 from eegframe.measures.shapes import pooled_shape
 from eegframe.models.catalog import Model
+from eegframe.models.external import is_external
 from eegframe.planner.datasets import PlannedDataset
 from eegframe.planner.derivations import Derivation
 from eegframe.planner.selections import Selection
@@ -64,7 +65,10 @@ class Inputs:
             check_preprocessing(self.sfreq, self.band, study.datasets[dataset.name], rates)
         self.n_times = round(dataset.length * self.sfreq)
         described = {"model": model.to_json(), "precision": precision, "sfreq": self.sfreq, "n_times": self.n_times}
-        described |= {"normalize": normalize, "splits_recordings": dataset.splits_recordings}
+        must_check = dataset.splits_recordings and is_external(model.architecture)
+        described |= {"normalize": normalize, "check_independence": must_check}
+        # Embeddings that were made without that check must not stand in for those that need it.
+        self.encoder = digest(self.identity, "independent") if must_check else self.identity
         self.definition = self.table.define(described)
         self.default_pooling: Pooling = "roi" if self.traits.tokens == "channel" else "concat"
         self.derive = cache(self._derive)
@@ -171,7 +175,7 @@ class Inputs:
         wholes, embedded = [], []
         for index, (start, end) in enumerate(pairwise(dataset.starts)):
             prepared, segment_ids = self.signal.ids[index].decode(), dataset.cuts[index].segment_ids
-            whole = task_id("embed", prepared, segment_ids, self.identity, derivation.identity, regions or pooling)
+            whole = task_id("embed", prepared, segment_ids, self.encoder, derivation.identity, regions or pooling)
             wholes.append(whole)
             embedded.append(task := dataset.embedding_task(whole, start, end, only))
             if task.identity is None:
@@ -181,7 +185,7 @@ class Inputs:
                 task.identity,
                 "embed",
                 settings | {"prepared": prepared, "dataset": dataset.name, "span": (start, end), "rows": task.rows},
-                batch=f"{self.identity} {prepared}",
+                batch=f"{self.encoder} {prepared}",
                 parents=[self.signal.places[index : index + 1]],
                 cost=0.002 + size * seconds,
                 n_bytes=4 * size * n_features,

@@ -135,15 +135,15 @@ def test_a_model_that_takes_microvolts_refuses_normalize(tmp_path):
         eegframe.plan(spec, tmp_path / "store", progress=False)
 
 
-@pytest.mark.parametrize(
-    ("over", "by", "leaks"), [([0, 2], "trial", True), ([2], "trial", False), ([0, 2], "session", False)]
-)
-def test_an_own_encoder_may_not_take_statistics_over_a_batch_that_holds_test_trials(tmp_path, over, by, leaks):
+@pytest.mark.parametrize(("over", "leaks"), [([0, 2], True), ([2], False)])
+def test_an_own_encoder_may_not_take_statistics_over_a_batch_that_holds_test_trials(tmp_path, over, leaks):
     for session in range(2):
         write_recording(tmp_path / f"data/p_{session}_raw.fif", seed=session)
     (tmp_path / "networks.py").write_text(NETWORKS)
     model = {"architecture": "encoder:Scaled", "code": str(tmp_path / "networks.py"), "options": {"over": over}}
-    eegframe.plan(spec_of(tmp_path / "data", PROBE, model, split={"by": by}), tmp_path / "store", progress=False)
+    finish(spec_of(tmp_path / "data", PROBE, model, split={"by": "session"}), tmp_path / "store")
+
+    eegframe.plan(spec_of(tmp_path / "data", PROBE, model), tmp_path / "store", progress=False)
     summary = eegframe.execute(tmp_path / "store", device="cpu", workers=1, progress=False)
     assert summary.ok != leaks
     assert ("when the rest of its batch changes" in str(summary)) == leaks

@@ -17,7 +17,6 @@ from eegframe.measures.memory import is_out_of_memory
 from eegframe.measures.pooling import pool
 from eegframe.measures.precision import computing_at
 from eegframe.models.cap import Cap
-from eegframe.models.external import is_external
 from eegframe.models.independence import check_independence
 from eegframe.models.networks import best_batch_size, load_encoder
 from eegframe.store.embeddings import EmbeddingWriter
@@ -83,7 +82,7 @@ def _run(encoding: Pass, setup: Setup, context: Context, batch_size: int) -> set
     segment_ids = context.segments(settings["dataset"])["segment_id"][start:end].to_numpy()
     signal = MixedSignal(context, settings["prepared"], encoding.matrix, setup)
     encoder = load_encoder(setup.model, encoding.cap, setup.n_times, setup.sfreq, context.device)
-    if setup.splits_recordings and is_external(setup.model.architecture):
+    if setup.check_independence:
         check_independence(encoder, setup.model.architecture, len(encoding.cap), setup.n_times, device)
     regions = {
         name: torch.tensor(context.definition(name), dtype=torch.float32, device=device)

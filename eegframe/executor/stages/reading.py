@@ -28,8 +28,8 @@ class Setup:
     ----------
     normalize
         What the statistics span, if the model takes normalised signal: `recording` or `segment`.
-    splits_recordings
-        One recording can hold both training and test segments.
+    check_independence
+        The network is not built in, and one batch can hold both training and test segments.
     """
 
     model: Model
@@ -37,7 +37,7 @@ class Setup:
     sfreq: float
     n_times: int
     normalize: str = "recording"
-    splits_recordings: bool = False
+    check_independence: bool = False
 
     @classmethod
     def of(cls, context: Context, settings: dict[str, Any]) -> "Setup":
