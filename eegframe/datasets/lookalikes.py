@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 
 def plain(name: str) -> str:
     """A name without what nobody sees or means: spacing, the composition of accents, and the `.0` of `1.0`."""
+    name = re.sub(r"&#(\d{3,6});", lambda code: chr(int(code[1])), name)  # how FIF keeps what Latin-1 lacks
     name = " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFKC", name)).split())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", name)
 

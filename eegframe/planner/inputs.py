@@ -9,11 +9,13 @@ from itertools import pairwise
 import numpy as np
 
 from eegframe.datasets.cohort import Recording
+from eegframe.datasets.feasibility import check_preprocessing
 from eegframe.datasets.preprocessing import Preprocessing
-from eegframe.errors import InputError, listing
+from eegframe.errors import InputError, listing, located
 from eegframe.identity import digest, digest_bytes
 from eegframe.measures.shapes import pooled_shape
 from eegframe.models.catalog import Model
+from eegframe.models.external import is_external
 from eegframe.planner.datasets import PlannedDataset
 from eegframe.planner.derivations import Derivation
 from eegframe.planner.selections import Selection
@@ -50,24 +52,45 @@ class Inputs:
         self.study, self.dataset, self.name, self.model = study, dataset, name, model
         self.table, self.section, self.traits = dataset.table, study.models[name], model.traits
         precision = self.section.precision
-        self.identity = digest(model.identity(), *([] if precision == "float32" else [precision]))
+        normalize = self._normalization()
+        # Neutral values stay out of the id, so that stored results stay valid.
+        arithmetic = [value for value in (precision, normalize) if value not in ("float32", "recording")]
+        self.identity = digest(model.identity(), *arithmetic)
         overrides = self.section.preprocess.model_dump(exclude_unset=True)
         self.band = overrides.get("band", self.traits.band) or (None, None)
         self.notch = overrides.get("notch", self.traits.notch)
         self.sfreq = overrides.get("sfreq", self.traits.sfreq) or self._common_rate()
-        if self.sfreq / 2 <= (self.band[0] or 0) < dataset.cohort.recordings[0].sfreq / 2:
-            raise InputError(
-                f"{study.place('models', name, 'preprocess')}: the band starts at {self.band[0]:g} Hz, but a rate of "
-                f"{self.sfreq:g} Hz holds nothing above {self.sfreq / 2:g} Hz. Raise `sfreq`, or lower the band."
-            )
+        rates = dataset.cohort.tables["recordings"].filter("included")["sfreq"].to_list()
+        with located(f"{study.place('models', name, 'preprocess')}: on dataset {dataset.name!r}"):
+            check_preprocessing(self.sfreq, self.band, study.datasets[dataset.name], rates)
         self.n_times = round(dataset.length * self.sfreq)
         described = {"model": model.to_json(), "precision": precision, "sfreq": self.sfreq, "n_times": self.n_times}
+        must_check = dataset.splits_recordings and is_external(model.architecture)
+        described |= {"normalize": normalize, "check_independence": must_check}
+        # Embeddings that were made without that check must not stand in for those that need it.
+        self.encoder = digest(self.identity, "independent") if must_check else self.identity
         self.definition = self.table.define(described)
         self.default_pooling: Pooling = "roi" if self.traits.tokens == "channel" else "concat"
         self.derive = cache(self._derive)
         self.seconds = cache(lambda derivation: model.seconds(len(derivation.cap), self.n_times))  # of one segment
         self.embeddings = cache(self._embeddings)
         self._poolings: dict[Derivation, set[str]] = {}
+
+    def _normalization(self) -> str:
+        """Choose the span of the statistics that scale the model's input: `recording` or `segment`."""
+        asked = self.section.preprocess.normalize
+        if asked and not self.traits.needs_moments:
+            raise InputError(
+                f"{self.study.place('models', self.name, 'preprocess', 'normalize')}: {self.model.architecture} takes "
+                "microvolts and does its own scaling. Remove `normalize`."
+            )
+        if not (self.traits.needs_moments and self.dataset.splits_recordings):
+            return asked or "recording"
+        if asked == "recording":
+            self._note("under `normalize: recording`, test trials enter the mean and deviation of training segments")
+        elif asked is None:
+            self._note("each segment is normalised on its own, since a recording holds both training and test trials")
+        return asked or "segment"
 
     def _common_rate(self) -> float:
         rates = sorted({recording.sfreq for recording in self.dataset.cohort.recordings})
@@ -152,7 +175,7 @@ class Inputs:
         wholes, embedded = [], []
         for index, (start, end) in enumerate(pairwise(dataset.starts)):
             prepared, segment_ids = self.signal.ids[index].decode(), dataset.cuts[index].segment_ids
-            whole = task_id("embed", prepared, segment_ids, self.identity, derivation.identity, regions or pooling)
+            whole = task_id("embed", prepared, segment_ids, self.encoder, derivation.identity, regions or pooling)
             wholes.append(whole)
             embedded.append(task := dataset.embedding_task(whole, start, end, only))
             if task.identity is None:
@@ -162,11 +185,13 @@ class Inputs:
                 task.identity,
                 "embed",
                 settings | {"prepared": prepared, "dataset": dataset.name, "span": (start, end), "rows": task.rows},
-                batch=f"{self.identity} {prepared}",
+                batch=f"{self.encoder} {prepared}",
                 parents=[self.signal.places[index : index + 1]],
                 cost=0.002 + size * seconds,
                 n_bytes=4 * size * n_features,
             )
+            if self.model.dimensions is None:
+                self.table.guessed.add(task.identity)
             if pooling not in poolings:
                 axes = {"montage": derivation.montage, "missing": derivation.missing, "pooling": pooling}
                 self._use(task.identity, "embed", dataset.cohort.recordings[index], **axes)

@@ -11,6 +11,7 @@ from eegframe.planner.comparisons import SimilarityCells
 from eegframe.planner.datasets import PlannedDataset
 from eegframe.planner.descriptions import describe
 from eegframe.planner.inputs import Inputs
+from eegframe.planner.limits import check_disk, check_grids, check_simulation
 from eegframe.planner.models import resolve_model
 from eegframe.planner.succession import check_succession
 from eegframe.planner.summary import Plan, summarise
@@ -30,6 +31,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
             with located(study.place("models", name)):
                 models[name] = resolve_model(name, study.models[name], hashes.sha256)
     for name in dict.fromkeys(dataset for dataset, _ in pairs):
+        check_simulation(study, name)
         with located(study.place("datasets", name)):
             cohort = load_cohort(name, study.datasets[name], store.cache, progress)
         datasets[name] = PlannedDataset(study, name, cohort, table)
@@ -38,6 +40,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
     for section, used in (("datasets", datasets), ("models", models)):
         if unused := [name for name in getattr(study, section) if name not in used]:
             table.note(f"No grid uses these {section}, so they were not checked: {listing(unused)}")
+    check_grids(study, datasets)
     inputs = {(dataset, model): Inputs(study, datasets[dataset], model, models[model]) for dataset, model in pairs}
     for name in sorted(study.grids, key=lambda name: -_segments_per_label(study, name)):
         _expand(study, name, inputs)
@@ -46,6 +49,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
             table.note(f"{name}: " + ". ".join(f"Under {montage}, {text}" for montage, text in empty.items()))
     tables = table.tables() | describe(study, datasets.values(), inputs.values())
     check_succession(study, store, tables)
+    check_disk(study, store, tables, table.guessed)
     from_files = {name: each.cohort for name, each in datasets.items() if each.cohort.stamps}
     states = {name: dataset_state(cohort, study.datasets[name]) for name, cohort in from_files.items()}
     store.write_plan(study.name, study.resolved(), tables, study.file, states)

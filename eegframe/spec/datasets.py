@@ -12,6 +12,7 @@ from eegframe.spec.fields import (
     OneOrMore,
     Positive,
     ProblemAt,
+    Rate,
     Section,
     Seed,
     Span,
@@ -171,9 +172,11 @@ class Prefilter(Section):
     """Filtering of each whole recording, once, before any model's own preprocessing."""
 
     band: Band = (None, None)
-    """Pass band in Hz; `null` leaves an edge open."""
-    sfreq: Positive | None = None
-    """The rate to resample to, in Hz."""
+    """The pass band `[low, high]` in Hz, at least 0.5 wide. `low` is at least 0.001, and below half of each
+    recording's rate and of `sfreq`. `null` leaves an edge open."""
+    sfreq: Rate | None = None
+    """The rate to resample to, in Hz: from 1 to 100,000, at most 16 times a recording's own, and enough for 4 samples
+    in a segment."""
 
 
 class Quality(Section):
