@@ -160,6 +160,7 @@ def init(folder: str | Path, spec: str | Path = "study.yaml") -> str:
     import tempfile
 
     from eegframe.datasets.init.starter import Workshop, inspect_folder
+    from eegframe.identity import digest
 
     path = Path(spec).expanduser()
     if path.exists():
@@ -168,7 +169,7 @@ def init(folder: str | Path, spec: str | Path = "study.yaml") -> str:
         store = Store(scratch, create=True)
 
         def try_out(text: str) -> None:
-            draft = store.cache / "draft.yaml"
+            draft = store.cache / f"{digest(text)}.yaml"  # each is a study of its own
             draft.write_text(text, encoding="utf-8")
             try:
                 plan(draft, store.root, progress=False)

@@ -75,7 +75,7 @@ def main() -> None:
 def init(folder: str, output: str) -> None:
     """Look at a data folder and write a starter spec."""
     click.echo(api.init(folder, output))
-    click.echo(f"\nWrote {output}. Read it, then give it to `eegframe run`.")
+    click.echo(f"\nWrote {output}. Read it, fill in any ???, and give it to `eegframe run`.")
 
 
 @main.command()
