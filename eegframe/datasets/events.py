@@ -85,9 +85,11 @@ def check_shared(path: Path, fields: Iterable[str]) -> None:
 def _from_table(path: Path, name_column: str | None, length: float) -> EventFile:
     """One column names the events. Breaks and MNE's `BAD` spans count in any of the usual ones."""
     table = read_table(path, allow_empty=True, verbatim=True)
-    headers = {header.lower(): header for header in table.columns}
+    headers = {header.lower().replace(" ", "_"): header for header in table.columns}
     usual = [headers[name] for name in (*_NAME_COLUMNS, "event_type", "type") if name in headers]
-    filled = (name for name in usual if name.lower() in _NAME_COLUMNS and not all(map(is_missing, table[name])))
+    filled = (
+        headers[name] for name in _NAME_COLUMNS if name in headers and not all(map(is_missing, table[headers[name]]))
+    )
     naming = [column(table, name_column, path)] if name_column else list(filled)[:1]
     found = EventFile(path, [], "seconds")
     if not naming and not usual:

@@ -18,8 +18,8 @@ def folded(name: str) -> str:
 
 
 def essence(name: str) -> str:
-    """A name without its case, leading zeros, or a separator before a number."""
-    name = re.sub(r"(?<=[a-z])[-_ ](?=\d)", "", folded(name))
+    """A name without its case, leading zeros, a last full stop, or a separator before a number."""
+    name = re.sub(r"(?<=[a-z])[-_ ](?=\d)", "", folded(name).rstrip("."))
     return re.sub(r"(?<![\d.])0+(?=\d)", "", name)
 
 

@@ -89,7 +89,7 @@ def test_an_eeglab_epoch_is_named_by_its_event_at_time_zero(root):
 @pytest.mark.parametrize("suffix", [".tsv", ".csv"])
 def test_an_event_may_be_called_null(root, name, suffix):
     write(root / "a.edf", noise(0))
-    rows = [("Onset (s)", "trial_type"), (0, name), (4, "go"), (8, "n/a")]
+    rows = [("Onset (s)", "Trial Type"), (0, name), (4, "go"), (8, "n/a")]
     write_table(root / f"a{suffix}", *rows, separator="\t" if suffix == ".tsv" else ",")
     labels = {"events": [name, "go"], "file": "{participant}" + suffix}
     assert windows(load(root, "{participant}.edf", labels=labels)) == [(0, name), (4, "go")]

@@ -46,6 +46,7 @@ def labels(results):
         ("Subject0{0}_{1}", "{participant}_{condition}"),
         ("sub-0{0}/ses-{1}/rest", "{participant}/ses-{condition}/rest"),
         ("edf/aaaaaaa{2}_s00{1}_t000", "edf/{participant}_s{session}_t000"),
+        ("{2}_2024-03-0{0}--1{1}-0{0}-00", "{participant}_{date}"),
         ("day{1}/P{0}", "day{session}/{participant}"),
     ],
 )

@@ -73,7 +73,7 @@ class Draft:
         return draft
 
     def ask(self, key: str, question: str, value: Any = BLANK) -> None:
-        self.blanks[key] = question
+        self.blanks[key] = " ".join(question.split())
         _put(self.keys, key, value)
 
     def take(self, error: InputError) -> bool:

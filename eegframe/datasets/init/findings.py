@@ -5,6 +5,7 @@ from collections import Counter
 
 from eegframe.datasets.cohort import Cohort
 from eegframe.datasets.init.draft import Draft, as_yaml
+from eegframe.datasets.init.naming import DATE
 from eegframe.datasets.init.survey import Survey
 from eegframe.datasets.init.tasks import label_fields
 from eegframe.errors import listing
@@ -49,6 +50,8 @@ def _tally(counts: Counter[str]) -> str:
 
 def _doubt_about_ids(pattern: str, found: Survey) -> str:
     """Only the user knows whether `patients/s01` and `controls/s01` are one person."""
+    if len(found.participants()) > 1 and all(map(DATE.fullmatch, found.participants())):
+        return "The names hold only a time, so each is taken for another person. Put each person's files in a folder."
     for name in re.findall(r"\{(condition|field\d+)\}", pattern.partition("{participant}")[0]):
         if len({(entry.participant, entry.fields[name]) for entry in found.entries}) > len(found.participants()):
             remedy = f'participant_id: "{{{name}}}-{{participant}}"'

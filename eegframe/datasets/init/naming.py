@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-_WORD = re.compile(r"([A-Za-z]+\d+|[^\W_]+)")
+DATE = re.compile(r"(?:19|20)\d\d[-.]\d\d[-.]\d\d(?:[-_T ]{1,2}\d\d[-_.]\d\d[-_.]\d\d)?")
+_WORD = re.compile(rf"({DATE.pattern}|[A-Za-z]+\d+|[^\W_]+)")
 _PERSON = re.compile(r"(s|sub|subj|subject|p|pt|pp|patient|participant|id|vp)[-_ ]?\d+", re.IGNORECASE)
 _NUMBERED = {
     **dict.fromkeys(("r", "run"), "run"),
@@ -59,11 +60,13 @@ def _person(columns: list[tuple[str, ...]]) -> tuple[str, ...]:
         outnumbered = any(len(set(earlier)) > len(set(values)) for earlier in columns[:place])
         if all(map(_PERSON.fullmatch, values)) and not outnumbered:
             return values
-    return max(columns, key=lambda values: (len(set(values)), len(values[0])))
+    return max(columns, key=lambda values: (not DATE.fullmatch(values[0]), len(set(values)), len(values[0])))
 
 
 def _field(values: tuple[str, ...], taken: str) -> str:
     """`R04` and `R08` give `R{run}`."""
+    if DATE.fullmatch(values[0]) and "{date}" not in taken:
+        return "{date}"
     prefixes = {value.rstrip("0123456789") for value in values}
     prefix = prefixes.pop() if len(prefixes) == 1 and all(value[-1].isdigit() for value in values) else ""
     names = (_NUMBERED.get(prefix.lower(), "condition"), *(f"field{number}" for number in range(2, 100)))
