@@ -21,10 +21,17 @@ from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
 import eegframe
+from eegframe.executor import local, worker
+from eegframe.executor.graph import Graph
+from eegframe.executor.machine import Machine
+from eegframe.executor.messages import Orders
+from eegframe.store.files import unique_name
+from eegframe.store.ledger import Ledger
 from eegframe.store.store import Store
 
 SPEC = {
@@ -79,6 +86,7 @@ IMPORTED = [
     "polars.testing",
     "eegframe.executor.execute",
     "eegframe.executor.local",
+    "eegframe.executor.worker",
     *(f"eegframe.executor.stages.{stage}" for stage in ("preparing", "embedding", "probing", "training", "comparing")),
     "eegframe.datasets.simulation",
     "pandas",
@@ -99,12 +107,25 @@ def results(store: Path) -> list[pl.DataFrame]:
     return [snapshot.sql(query) for query in RESULTS]
 
 
+def work_here(graph: Graph, wanted: np.ndarray, ledger: Ledger, *, retry: frozenset[str], **_: object) -> None:
+    """Stand in for `run_locally` with one worker in this process, so that a kill takes the whole executor at once."""
+
+    def nothing_withheld(seconds: float) -> list[int]:
+        time.sleep(seconds)
+        return []
+
+    machine = Machine(1, 1, (), "cpu")
+    limits = local.batch_limits(graph, wanted, machine)
+    orders = Orders(ledger.store, graph.plans, wanted, limits, retry, machine, Path.cwd(), None, unique_name())
+    worker.Worker(orders, lambda message: None, nothing_withheld).work()
+
+
 def executor(store: Path) -> None:
-    from eegframe.executor import worker
     from eegframe.executor.stages import training
     from eegframe.store import merging
 
     os.environ["OMP_NUM_THREADS"] = "1"
+    local.run_locally = work_here
     worker.COMMIT_INTERVAL, training.SAVE_EVERY = 0.01, 0.0
     merging.MOST_SMALL_BATCHES, merging.LEFT_UNMERGED, merging.RETIREMENT_SECONDS = 5, 1, 0.5
     summary = eegframe.execute(store, device="cpu", workers=1, progress=False)

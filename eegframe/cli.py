@@ -1,9 +1,12 @@
 """The command line: arguments and printing. Data goes to stdout and progress to stderr."""
 
+import errno
 import json
+import os
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -86,10 +89,10 @@ def init(folder: str, output: str) -> None:
 def run(spec: str, store: str | None, device: str, workers: int | None) -> None:
     """Plan, execute and report. SPEC is a YAML file or a bundled spec, such as demo."""
     planned = api.plan(spec, store)
-    click.echo(f"{planned}\n")
+    _show(f"{planned}\n")
     summary = api.execute(store, study=planned.study, device=device, workers=workers)
-    click.echo(summary)
-    click.echo(f"Report: {api.report(store, study=planned.study)}")
+    _show(summary)
+    _show(f"Report: {api.report(store, study=planned.study)}")
     sys.exit(0 if summary.ok else TASKS_FAILED)
 
 
@@ -98,7 +101,7 @@ def run(spec: str, store: str | None, device: str, workers: int | None) -> None:
 @store_option
 def plan(spec: str, store: str | None) -> None:
     """Check a spec with its data and checkpoints, and write its task table."""
-    click.echo(api.plan(spec, store))
+    _show(api.plan(spec, store))
 
 
 @main.command()
@@ -120,7 +123,7 @@ def execute(slurm: bool, **options: Any) -> None:
     if given and not slurm:
         raise InputError(f"--{next(iter(given)).replace('_', '-')} applies to Slurm jobs. Add --slurm.")
     summary = api.execute(slurm=slurm and given, **options)
-    click.echo(summary)
+    _show(summary)
     sys.exit(0 if summary.ok else TASKS_FAILED)
 
 
@@ -130,7 +133,7 @@ def execute(slurm: bool, **options: Any) -> None:
 def status(store: str | None, study: str | None) -> None:
     """Show progress, failures and their causes."""
     found = api.status(store, study=study)
-    click.echo(found)
+    _show(found)
     sys.exit(0 if found.ok else TASKS_FAILED)
 
 
@@ -142,7 +145,7 @@ def status(store: str | None, study: str | None) -> None:
 )
 def report(store: str | None, study: str | None, formats: tuple[str, ...]) -> None:
     """Write report.html, which opens offline, in the store."""
-    click.echo(api.report(store, study=study, formats=formats))
+    _show(api.report(store, study=study, formats=formats))
 
 
 @main.command()
@@ -169,7 +172,7 @@ def sql(query: str, store: str | None, study: str | None, form: str, output: str
 @statistics_options
 def advise(**options: Any) -> None:
     """Say whom to recruit and which electrodes to keep. Options override the spec's `advice` section."""
-    click.echo(api.advise(**options))
+    _show(api.advise(**options))
 
 
 @main.command()
@@ -196,21 +199,32 @@ def compare(
 def clean(store: str | None, yes: bool) -> None:
     """Remove results that no current plan uses, and merge small parts."""
     cleaning = api.clean(store)
-    click.echo(cleaning)
+    _show(cleaning)
     try:
         confirmed = not cleaning.empty and (yes or click.confirm("Go ahead?", err=True))
     except click.Abort:
         raise InputError("No answer came, so nothing was deleted. Without a terminal, add --yes.") from None
     if confirmed:
         cleaning.apply()
-        click.echo("Done.")
+        _show("Done.")
 
 
 @main.command()
 @click.option("--store", hidden=True, expose_value=False)
 def schema() -> None:
     """Print the spec's JSON Schema, for editors."""
-    click.echo(json.dumps(api.schema(), indent=1, ensure_ascii=False))
+    _show(f"{json.dumps(api.schema(), indent=1, ensure_ascii=False)}\n".encode())
+
+
+def _show(result: object) -> None:
+    """Print a result as a line of text, or bytes as they are. Exit quietly if the pipe's reader has gone."""
+    try:
+        click.echo(result, nl=not isinstance(result, bytes))
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second on Windows
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
+        sys.exit(1)
 
 
 def _write(frame: Any, form: str, output: str) -> None:
@@ -219,5 +233,7 @@ def _write(frame: Any, form: str, output: str) -> None:
     if form == "parquet" and output == "-" and sys.stdout.isatty():
         raise InputError("Parquet is not text. Give it a file with --output.")
     data = export(frame, form)  # before the file is opened, so that a failure leaves it alone
-    with click.open_file(output, "wb") as file:
-        file.write(data)
+    if output == "-":
+        _show(data)
+    else:
+        Path(output).write_bytes(data)

@@ -18,6 +18,21 @@ def real_data():
     return Path(os.environ["EEGFRAME_TEST_DATA"]).resolve()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup():
+    _keep_the_worker()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call():
+    _keep_the_worker()
+
+
+def _keep_the_worker():
+    """`execute` reuses its worker while the environment stays the same, and pytest changes this for every test."""
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         import torch

@@ -7,7 +7,7 @@ import numpy as np
 
 from eegframe.errors import InputError, counted, suggest
 from eegframe.executor.graph import Graph
-from eegframe.executor.queue import job_name
+from eegframe.executor.queue import job_name, wait_for
 from eegframe.executor.selection import select
 from eegframe.executor.slurm_options import SlurmOptions
 from eegframe.executor.wording import Failure, duration, list_failures
@@ -95,7 +95,7 @@ def execute(
 
             run_locally(graph, wanted, ledger, retry=retry, device=device, workers=workers, progress=progress)
         else:
-            from eegframe.executor.slurm import Job, submit, wait_for
+            from eegframe.executor.slurm import Job, submit
 
             jobs = submit(graph, pending, slurm, Job(store, study, [], retry, device, workers))
             if not slurm.wait:

@@ -1,11 +1,12 @@
 """How this machine's cores and GPUs are shared among workers."""
 
-import os
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from eegframe.errors import InputError
+from eegframe.executor.gpus import Gpus
 from eegframe.executor.quotas import count_cores, memory_bytes
 
 # One worker per core is faster than one worker with many threads, once there is enough work to pay for their start.
@@ -38,18 +39,18 @@ def default_workers(cost: float) -> int:
     return min(count_cores(), fit_in_memory, _MOST_DEFAULT_WORKERS) if cost > _SECONDS_WORTH_A_TEAM else 1
 
 
-def survey(device: str, workers: int | None, workers_on_cpu: int) -> Machine:
-    """Settle the device, and with it the number of workers."""
-    import torch
-
-    n_gpus = 0 if device == "cpu" else torch.cuda.device_count()
-    if device == "cuda" and not n_gpus:
-        raise InputError("--device cuda: PyTorch sees no GPU here. Use --device cpu, or install a CUDA build of it.")
-    if not n_gpus:
+def share_machine(device: str, gpus: Gpus | None, workers: int | None, workers_on_cpu: int) -> Machine:
+    """Settle the device, and with it the number of workers. `gpus` is None if the CPU was asked for."""
+    usable, problems = (gpus.usable, " ".join(gpus.problems)) if gpus else ({}, "")
+    if device == "cuda" and not usable:
+        found = problems or "PyTorch sees no GPU here. Install a CUDA build of it."
+        raise InputError(f"--device cuda: {found} To run without a GPU, use --device cpu.")
+    if problems:
+        chosen = f"GPU {', '.join(usable)} only" if usable else "the CPU"
+        logging.getLogger("eegframe").warning("Using %s. %s", chosen, problems)
+    if not usable:
         return Machine(count_cores(), workers_on_cpu, (), "cpu")
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(n_gpus)))
-    gpus = tuple(visible.split(",")[:n_gpus])
-    return Machine(count_cores(), workers or n_gpus, gpus, f"cuda ({torch.cuda.get_device_name()})")
+    return Machine(count_cores(), workers or len(usable), tuple(usable), f"cuda ({next(iter(usable.values()))})")
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The Slurm jobs that were submitted for a store, and which of them are still in the queue."""
 
 import subprocess
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from eegframe.errors import InputError, counted
@@ -19,13 +21,44 @@ def job_name(store: Store) -> str:
 def queued_jobs(store: Store) -> dict[str, str]:
     """Return the state of each of the store's jobs that has not ended, by id (`12`, or `12_3` in an array)."""
     command = ["squeue", "--noheader", "--array", f"--name={job_name(store)}", "--format=%i %T"]
+    return dict(map(str.split, _ask_slurm(command).splitlines()))
+
+
+def _ask_slurm(command: list[str]) -> str:
     try:
-        listed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
     except FileNotFoundError:
         raise InputError("Slurm's commands are not on this machine. Use --slurm on a cluster's login node.") from None
     except subprocess.SubprocessError as error:
         raise InputError(f"Slurm does not answer: {getattr(error, 'stderr', None) or error}".strip()) from None
-    return dict(map(str.split, listed.splitlines()))
+
+
+def arrays_of(jobs: list[str]) -> list[str]:
+    """Return the ids of the arrays that jobs belong to, in their order. A job outside any array stands for itself."""
+    return list(dict.fromkeys(job.partition("_")[0] for job in jobs))
+
+
+def cancel(store: Store, jobs: list[str]) -> None:
+    """Cancel jobs, the last first so that none of them starts, and wait until they have left the queue."""
+    if not jobs:
+        return
+    try:
+        _ask_slurm(["scancel", *reversed(arrays_of(jobs))])
+    except InputError as error:
+        raise InputError(
+            f"Only {counted(len(jobs), 'job')} of the run could be submitted, and cancelling them failed. {error} "
+            f"Let them run, or stop them with `scancel --name {job_name(store)}`. Then submit again for the rest."
+        ) from None
+    wait_for(store, jobs)
+
+
+def wait_for(store: Store, jobs: list[str]) -> None:
+    pause = 0.5
+    while True:
+        with suppress(InputError):  # a busy controller times out now and then, while the jobs go on
+            if queued_jobs(store).keys().isdisjoint(jobs):
+                return
+        time.sleep(pause := min(30, 1.1 * pause))
 
 
 def describe_queue(store: Store) -> str | None:

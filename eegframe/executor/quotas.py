@@ -15,7 +15,9 @@ _GROUPS = Path("/sys/fs/cgroup")
 
 def count_cores() -> int:
     """Return the physical cores, or fewer if the CPU affinity, a quota or OMP_NUM_THREADS says so."""
-    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    allowed = os.cpu_count() or 1
+    if sys.platform == "linux":
+        allowed = len(os.sched_getaffinity(0))
     limits = [allowed, psutil.cpu_count(logical=False), _variable("OMP_NUM_THREADS"), _variable("SLURM_CPUS_ON_NODE")]
     quotas = [*_group_limits("", "cpu.max"), *_group_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min(filter(None, [*limits, *(math.ceil(quota / period) for quota, period in quotas)]))
@@ -37,11 +39,11 @@ def _group_limits(controller: str, *files: str) -> Iterator[list[int]]:
 
     `controller` is "" for version 2 of control groups. No limit is written as `max` or -1.
     """
-    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+    for line in _OWN_GROUPS.read_text(encoding="utf-8").splitlines() if _OWN_GROUPS.exists() else ():
         _, controllers, name = line.split(":", 2)
         group = PurePosixPath(name.lstrip("/"))
         for folder in (group, *group.parents) if controller in controllers.split(",") else ():
             with suppress(OSError):  # a container sees only the top
-                words = [word for file in files for word in (_GROUPS / controller / folder / file).read_text().split()]
-                if all(map(str.isdecimal, words)):
+                words = [word for file in files for word in (_GROUPS / controller / folder / file).read_bytes().split()]
+                if all(map(bytes.isdigit, words)):
                     yield list(map(int, words))

@@ -33,8 +33,8 @@ class Recorder:
     A thread commits every `interval` seconds and shows that the worker is alive, so that neither waits for a long task.
     """
 
-    def __init__(self, store: Store, device: str, interval: float, log: str | None = None) -> None:
-        self.claimant = Claimant(store, log)
+    def __init__(self, store: Store, name: str, device: str, interval: float, log: str | None = None) -> None:
+        self.claimant = Claimant(store, name, log)
         self.lock = threading.RLock()
         self._store, self._device, self._interval = store, device, interval
         self._claimed: list[_Claimed] = []
@@ -87,7 +87,8 @@ class Recorder:
     def _drop_states(self, done: set[str]) -> None:
         for path in paths_in(self._store.states):
             if path.name in done:
-                delete(path)
+                with suppress(PermissionError):  # open elsewhere; `clean` deletes it
+                    delete(path)
 
     def close(self, *, release: bool = True) -> None:
         """Commit what has ended, and leave. Unless released, what was running shows as cut off."""
@@ -97,6 +98,19 @@ class Recorder:
                 self.commit()
             finally:
                 self.claimant.leave(release=release)
+
+
+def write_log(store: Store, task_id: str, attempt: str, text: str) -> str:
+    """Write the log of a failure, and return its path relative to the store."""
+    path = store.logs / f"{task_id}.{attempt}.log"
+    path.write_text(text, encoding="utf-8", errors="replace")
+    return path.relative_to(store.root).as_posix()
+
+
+def record_failure(store: Store, task_id: str, attempt: str, device: str, reason: str, output: str) -> None:
+    """Commit a task's failure for a worker that died of it."""
+    ending = Ending(task_id, reason=reason, log=write_log(store, task_id, attempt, f"{output}\n{reason}\n".lstrip()))
+    commit_batch(store, batch_tables([ending], attempt, device, _versions()))
 
 
 def _versions() -> str:

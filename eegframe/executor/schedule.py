@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from eegframe.executor.graph import Graph
+from eegframe.executor.messages import Changed, Orders
 from eegframe.executor.recorder import Recorder
 from eegframe.store.ledger import Ledger
 
@@ -27,12 +28,10 @@ class Schedule:
 
     Parameters
     ----------
-    retry
-        The attempts whose failures came before this run. Any other failure stands.
-    limit
-        The most tasks in a batch, given its runner.
-    on_change
-        Called whenever `states` may have changed.
+    send
+        Is told of every change to `states`.
+    withheld
+        Returns the tasks that the supervisor has withheld since the last call. It waits up to so many seconds for news.
 
     Attributes
     ----------
@@ -42,34 +41,42 @@ class Schedule:
 
     def __init__(
         self,
+        orders: Orders,
         graph: Graph,
-        wanted: np.ndarray,
         ledger: Ledger,
         recorder: Recorder,
-        retry: frozenset[str],
-        limit: Callable[[str], int],
-        on_change: Callable[[np.ndarray], None],
+        send: Callable[[Changed], None],
+        withheld: Callable[[float], list[int]],
     ) -> None:
-        self._graph, self._ledger, self._recorder = graph, ledger, recorder
-        self._retry, self._limit, self._on_change = retry, limit, on_change
-        self.states = np.where(wanted, State.PENDING, State.BLOCKED).astype(np.int8)
+        self._orders, self._graph, self._ledger, self._recorder = orders, graph, ledger, recorder
+        self._send, self._withheld = send, withheld
+        self.states = np.where(orders.wanted, State.PENDING, State.BLOCKED).astype(np.int8)
         self.early = False
         self._note([*ledger.done, *ledger.failed])
         self._step = -1
 
     def ended(self, task_id: str, *, failed: bool) -> None:
-        self.states[self._graph.index[task_id]] = State.FAILED if failed else State.UNCOMMITTED
-        self._on_change(self.states)
+        self._set([self._graph.index[task_id]], State.FAILED if failed else State.UNCOMMITTED)
+
+    def _set(self, tasks: list[int], state: State) -> None:
+        if tasks:
+            self.states[tasks] = state
+            self._send(Changed(tasks, state.value))
 
     def _note(self, task_ids: list[str]) -> None:
+        done, failed = [], []
         for task_id in task_ids:
             if (task := self._graph.index.get(task_id)) is None:
                 continue
             if task_id in self._ledger.done:
-                self.states[task] = State.DONE
-            elif self._ledger.failed[task_id].attempt not in self._retry and self.states[task] != State.UNCOMMITTED:
-                self.states[task] = State.FAILED
-        self._on_change(self.states)
+                done.append(task)
+            elif self._ledger.failed[task_id].attempt not in self._orders.retry:  # any other failure stands
+                failed += [task] if self.states[task] != State.UNCOMMITTED else []
+        self._set(done, State.DONE)
+        self._set(failed, State.FAILED)
+
+    def _withhold(self, seconds: float = 0) -> None:
+        self._set(self._pending(np.array(self._withheld(seconds), int)).tolist(), State.BLOCKED)
 
     def _commit(self) -> None:
         self._recorder.commit()
@@ -94,7 +101,7 @@ class Schedule:
             groups = [group for group in groups if len(self._pending(group))]
             self._commit()
             pause = 0.0 if busy or not groups else min(1.0, max(0.01, 1.2 * pause, 3 * (time.monotonic() - started)))
-            time.sleep(pause)
+            self._withhold(pause)
 
     def _score_early(self, groups: list[np.ndarray]) -> Generator[np.ndarray, None, float]:
         """Score the fits that have ended, so that a long run can be reported on as it goes."""
@@ -114,7 +121,7 @@ class Schedule:
         places, parents = self._graph.edges(tasks)
         worst = np.zeros(len(tasks), np.int8)
         np.maximum.at(worst, places, self.states[parents])
-        self.states[tasks[worst >= State.BLOCKED]] = State.BLOCKED
+        self._set(tasks[worst >= State.BLOCKED].tolist(), State.BLOCKED)
         if State.PENDING.value in worst and not self.early:
             return tasks[:0]
         if State.UNCOMMITTED.value in worst:
@@ -128,13 +135,16 @@ class Schedule:
             held = self._recorder.claimant.held_by_others(graph.batch_key[first])
             # After the claims: whoever has released one has committed its tasks before.
             self._note(self._ledger.refresh())
+            self._withhold()
             free = [task for task in self._pending(ready).tolist() if graph.ids[task] not in held]
             if not free:
                 break
-            if graph.step[first] != self._step:  # others may be waiting for the step that this worker leaves
+            # Others may be waiting for the step that this worker leaves.
+            if graph.step[first] != self._step or self._orders.wary:
                 self._step = graph.step[first]
                 self._recorder.commit()
-            batch = free[: self._limit(graph.runner[first])]
+            batch = free[: self._orders.limits[free[0]]]
+            batch = batch[: self._orders.limits[batch].min()]
             if self._recorder.begin(graph.batch_key[first], [graph.ids[task] for task in batch]):
                 return np.array(batch)
             ready = ready[ready != batch[0]]

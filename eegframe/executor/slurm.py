@@ -4,14 +4,13 @@ Everything is submitted at once, from the login node and without PyTorch, so the
 another. A job is an ordinary executor with a list of tasks.
 """
 
+import logging
 import math
+import re
 import shlex
 import sys
-import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 import submitit
@@ -20,7 +19,7 @@ from submitit.core.utils import FailedJobError
 from eegframe.errors import InputError, counted
 from eegframe.executor.graph import Graph, cut_evenly
 from eegframe.executor.local import run_locally
-from eegframe.executor.queue import job_name, queued_jobs, slurm_logs
+from eegframe.executor.queue import arrays_of, cancel, job_name, queued_jobs, slurm_logs
 from eegframe.executor.slurm_options import SlurmOptions
 from eegframe.executor.stages import runners
 from eegframe.store.ledger import Ledger
@@ -28,6 +27,8 @@ from eegframe.store.store import Store
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize
 _MOST_TIMEOUTS = 50
+# What sbatch says of MaxArraySize, of an association's or a QOS's limit on submitted jobs, and of MaxJobCount.
+_TOO_MANY_JOBS = re.compile(r"Invalid job array specification|\w*SubmitJob\w*|Resource temporarily unavailable")
 
 
 @dataclass
@@ -54,9 +55,12 @@ class Job(submitit.helpers.Checkpointable):
 
 
 def pack(
-    graph: Graph, pending: np.ndarray, options: SlurmOptions, limit: Callable[[str], int]
+    graph: Graph, pending: np.ndarray, options: SlurmOptions, limit: Callable[[str], int], most: int = _LARGEST_ARRAY
 ) -> list[list[np.ndarray]]:
-    """Return the tasks of each job of each array. A score goes with its fit, so that results come as the run goes."""
+    """Return the tasks of each job of each array, which has at most `most` jobs.
+
+    A score goes with its fit, so that results come as the run goes.
+    """
     riders: dict[int, list[int]] = {}
     alone, cost = pending.copy(), graph.cost.copy()
     for task in np.flatnonzero(pending & (np.array(graph.stage) == "score")).tolist():
@@ -75,7 +79,7 @@ def pack(
             for first in range(0, len(group), limit(graph.runner[group[0]]))
         ]
         costs = np.array([cost[batch].sum() for batch in batches])
-        n_jobs = min(math.ceil(costs.sum() / (60 * options.job_minutes)), _LARGEST_ARRAY)
+        n_jobs = min(math.ceil(costs.sum() / (60 * options.job_minutes)), most)
         jobs: dict[int, list[int]] = {}
         for number, batch in zip(cut_evenly(costs, n_jobs).tolist(), batches, strict=True):
             for task in batch.tolist():
@@ -85,32 +89,71 @@ def pack(
 
 
 def submit(graph: Graph, pending: np.ndarray, options: SlurmOptions, template: Job) -> list[str]:
-    """Submit the tasks marked in `pending`, to start after any jobs that the store still has. Return the jobs' ids."""
+    """Submit the tasks marked in `pending`, to start after any jobs that the store still has. Return the jobs' ids.
+
+    Sites limit jobs in several ways that a user cannot always look up. So where Slurm refuses their number, the same
+    tasks are submitted in arrays half as large.
+    """
     store, parameters = template.store, _parameters(options, template.device)
     if any(character in str(store.root) for character in "%\\\n"):
         raise InputError(f"Slurm cannot keep logs in {store.root}, which has a %, \\ or line break. Move the store.")
     earlier = list(queued_jobs(store))
     device = "cuda" if template.device != "cpu" and _has_gpus(parameters) else "cpu"
+
+    def limit(runner: str) -> int:  # one stack of trainings is enough for a job, and leaves the rest to other GPUs
+        most = runners.batch_limit(runner, device)
+        return min(most, runners.RUNNERS[runner].stack or most)
+
+    arrays, refusal = pack(graph, pending, options, limit), None
+    while True:
+        jobs = [[replace(template, task_ids=graph.named(tasks)) for tasks in array] for array in arrays]
+        try:
+            submitted = _submit_all_or_none(jobs, options, parameters, earlier)
+            break
+        except FailedJobError as error:
+            refusal, largest = _TOO_MANY_JOBS.search(str(error)), max(map(len, arrays))
+            if refusal and largest > 1:
+                arrays = pack(graph, pending, options, limit, largest // 2)
+                continue
+            advice = "Check the sbatch options."
+            if refusal:
+                advice = (
+                    f"The run needs room for {counted(len(arrays), 'job')}, one for each step. Wait until some of "
+                    "your other jobs have ended, or name a QOS with a higher limit: --sbatch qos=NAME."
+                )
+            raise InputError(f"Slurm refused a job, so none of this run is in the queue. {advice}\n{error}") from None
+    if refusal:
+        logging.getLogger("eegframe").warning(
+            "Slurm refused more jobs (%s), so the tasks are packed into %s that take longer than --job-minutes.",
+            refusal[0],
+            counted(len(submitted), "job"),
+        )
+    return submitted
+
+
+def _submit_all_or_none(
+    arrays: list[list[Job]], options: SlurmOptions, parameters: dict[str, object], earlier: list[str]
+) -> list[str]:
+    store = arrays[0][0].store
     # Without srun the job is one process, which must replace the shell to get Slurm's signals.
     executor = submitit.SlurmExecutor(slurm_logs(store), _MOST_TIMEOUTS, python=f"exec {shlex.quote(sys.executable)}")
     submitted: list[str] = []
-    for array in pack(graph, pending, options, cache(lambda runner: runners.batch_limit(runner, device))):
-        after = [f"afterany:{number}" for number in sorted({job.partition("_")[0] for job in earlier + submitted})]
-        after += [str(parameters["dependency"])] if "dependency" in parameters else []
-        executor.update_parameters(
-            job_name=job_name(store),
-            array_parallelism=options.max_jobs,
-            use_srun=False,
-            stderr_to_stdout=True,
-            wckey=None,
-            additional_parameters=parameters | ({"dependency": ",".join(after)} if after else {}),
-        )
-        jobs = [replace(template, task_ids=graph.named(tasks)) for tasks in array]
-        try:
+    try:
+        for jobs in arrays:
+            after = [f"afterany:{number}" for number in arrays_of(earlier + submitted)]
+            after += [str(parameters["dependency"])] if "dependency" in parameters else []
+            executor.update_parameters(
+                job_name=job_name(store),
+                array_parallelism=options.max_jobs,
+                use_srun=False,
+                stderr_to_stdout=True,
+                wckey=None,
+                additional_parameters=parameters | ({"dependency": ",".join(after)} if after else {}),
+            )
             submitted += [job.job_id for job in executor.submit_array(jobs)]
-        except FailedJobError as error:
-            going_on = f" The {counted(len(submitted), 'job')} before it will run." if submitted else ""
-            raise InputError(f"Slurm refused a job.{going_on} Check the sbatch options.\n{error}") from None
+    except BaseException:
+        cancel(store, submitted)
+        raise
     return submitted
 
 
@@ -130,12 +173,3 @@ def _parameters(options: SlurmOptions, device: str) -> dict[str, object]:
     if device == "cuda" and not _has_gpus(given):
         defaults["gres"] = "gpu:1"
     return {**defaults, **given}
-
-
-def wait_for(store: Store, jobs: list[str]) -> None:
-    pause = 0.5
-    while True:
-        with suppress(InputError):  # a busy controller times out now and then, while the jobs go on
-            if queued_jobs(store).keys().isdisjoint(jobs):
-                return
-        time.sleep(pause := min(30, 1.1 * pause))

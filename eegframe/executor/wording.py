@@ -1,5 +1,6 @@
 """Phrases that progress, summaries and `status` share."""
 
+import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,34 @@ from eegframe.errors import counted
 
 STAGES = ("prepare", "embed", "fit", "tune", "score", "compare")
 
+KILLED = -9  # the status after SIGKILL
+# Windows has no signals; a crash shows in the exit status.
+_WINDOWS_CRASHES = {
+    0xC0000005: "an access violation",
+    0xC0000017: "a lack of memory",
+    0xC000001D: "an illegal instruction",
+    0xC00000FD: "a stack overflow",
+    0xC0000409: "an abort",
+}
+
 
 def duration(seconds: float) -> str:
     for unit, size, limit in (("s", 1, 90), ("min", 60, 90), ("h", 3600, 48)):
         if seconds < size * limit:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds / 86400:.0f} days"
+
+
+def death(status: int) -> str:
+    """Say how a process ended, from its status as `subprocess` gives it."""
+    if status == KILLED:
+        return "was killed (SIGKILL), most likely by the system for lack of memory"
+    if status < 0:
+        name = {number.value: number.name for number in signal.Signals}.get(-status, f"signal {-status}")
+        return f"died of {name} ({signal.strsignal(-status)})"
+    if status in _WINDOWS_CRASHES:
+        return f"died of {_WINDOWS_CRASHES[status]} (0x{status:X})"
+    return f"exited with status {status}"
 
 
 @dataclass(frozen=True)

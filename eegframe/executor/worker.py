@@ -5,66 +5,44 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
 
 import numpy as np
 
 from eegframe.errors import InputError
 from eegframe.executor.batch import Context, Outcome, Task
+from eegframe.executor.gpus import check_gpu
 from eegframe.executor.graph import Graph
-from eegframe.executor.machine import Machine, thread_control
-from eegframe.executor.recorder import Recorder
-from eegframe.executor.schedule import Schedule
+from eegframe.executor.machine import thread_control
+from eegframe.executor.messages import Began, Orders
+from eegframe.executor.recorder import Recorder, write_log
+from eegframe.executor.schedule import Schedule, State
 from eegframe.executor.stages import runners
 from eegframe.store.files import delete, is_disk_full, seal
 from eegframe.store.ledger import Ledger
 from eegframe.store.merging import merge_small_batches
 from eegframe.store.receipts import Ending, typed_rows
 from eegframe.store.repair import drop_damaged_states
-from eegframe.store.store import Plan, Store
 
 COMMIT_INTERVAL = 5.0  # seconds
 JOB_COMMIT_INTERVAL = 20.0  # jobs are many, but Slurm leaves one only 30 s after SIGTERM
 
 
-@dataclass(frozen=True)
-class Orders:
-    """What all workers of one run share.
-
-    Attributes
-    ----------
-    wanted
-        Marks the tasks to run, in the graph of `plans`.
-    retry
-        The attempts whose failures came before this run.
-    job_log
-        In a Slurm job, its log, relative to the store.
-    """
-
-    store: Store
-    plans: list[Plan]
-    wanted: np.ndarray
-    retry: frozenset[str]
-    machine: Machine
-    job_log: str | None
-
-
 class Worker:
-    def __init__(
-        self, orders: Orders, graph: Graph, ledger: Ledger, on_change: Callable[[np.ndarray], None] = lambda _: None
-    ) -> None:
-        self._store, self._machine, self._graph, self._ledger = orders.store, orders.machine, graph, ledger
-        self._limit = cache(lambda runner: runners.batch_limit(runner, orders.machine.device))
+    """`Schedule` explains `send` and `withheld`."""
+
+    def __init__(self, orders: Orders, send: Callable[[object], None], withheld: Callable[[float], list[int]]) -> None:
+        self.orders, self._store, self._machine, self._send = orders, orders.store, orders.machine, send
+        self._graph, self._ledger = Graph(orders.plans), Ledger(orders.store)
         self._logged: tuple[Exception, str] | None = None
         interval = JOB_COMMIT_INTERVAL if orders.job_log else COMMIT_INTERVAL
-        self.recorder = Recorder(orders.store, orders.machine.device_name, interval, orders.job_log)
+        self.recorder = Recorder(orders.store, orders.name, orders.machine.device_name, interval, orders.job_log)
         self._scratch = self.recorder.claimant.scratch
-        self.schedule = Schedule(graph, orders.wanted, ledger, self.recorder, orders.retry, self._limit, on_change)
+        self.schedule = Schedule(orders, self._graph, self._ledger, self.recorder, send, withheld)
 
     def work(self) -> None:
-        """Go on until nothing is left. However it ends, what is finished is kept."""
-        graph, terminated = self._graph, False
+        """Go on until nothing is left. Whatever is raised, what is finished is kept."""
+        graph, finished = self._graph, False
         try:
             with thread_control() as set_threads:
                 attempt, device = self.recorder.claimant.name, self._machine.device
@@ -75,24 +53,26 @@ class Worker:
                     threaded = runners.RUNNERS[graph.runner[batch[0]]].threaded
                     set_threads(threads := self._machine.threads(width) if threaded else 1)
                     self._scratch.mkdir(exist_ok=True)
+                    self._send(Began(batch.tolist()))
                     self._run([graph.task(task) for task in batch.tolist()], contexts[graph.plan[batch[0]]], threads)
+                    self._send(Began([]))
                     delete(self._scratch)
+                    if device == "cuda" and (self.schedule.states[batch] == State.FAILED).any():
+                        check_gpu()
                     if time.monotonic() - merged > COMMIT_INTERVAL:
                         merge_small_batches(self._store, self.recorder.claimant)
                         merged = time.monotonic()
             merge_small_batches(self._store, self.recorder.claimant)
-        except SystemExit:
-            terminated = True
-            raise
+            finished = True
         finally:
-            self.recorder.close(release=not terminated)
+            self.recorder.close(release=finished)
 
     def _batches_per_step(self) -> Counter[int]:
         """Count in the whole plan, not in what is left, so that a resumed training gets the threads it had."""
         graph, widths = self._graph, Counter[int]()
         _, firsts, sizes = np.unique(graph.group, return_index=True, return_counts=True)
         for first, size in zip(firsts.tolist(), sizes.tolist(), strict=True):
-            widths[graph.step[first]] += -(-size // self._limit(graph.runner[first]))
+            widths[graph.step[first]] += -(-size // runners.batch_limit(graph.runner[first], self._machine.device))
         return widths
 
     def _run(self, tasks: list[Task], context: Context, threads: int) -> None:
@@ -112,7 +92,8 @@ class Worker:
         finally:
             for paths in context.written.values():
                 for path in paths.values():
-                    delete(path)
+                    with suppress(PermissionError):  # still open; `clean` deletes it
+                        delete(path)
             context.written.clear()
             self._logged = None  # its frames may hold the memory that ran out
 
@@ -132,9 +113,8 @@ class Worker:
     def _log(self, task_id: str, error: Exception) -> str:
         """Write an error's traceback, once for all the tasks that it ended."""
         if self._logged is None or self._logged[0] is not error:
-            path = self._store.logs / f"{task_id}.{self.recorder.claimant.name}.log"
-            path.write_text("".join(traceback.format_exception(error)), encoding="utf-8", errors="replace")
-            self._logged = error, path.relative_to(self._store.root).as_posix()
+            text = "".join(traceback.format_exception(error))
+            self._logged = error, write_log(self._store, task_id, self.recorder.claimant.name, text)
         return self._logged[1]
 
 

@@ -1,10 +1,11 @@
 """Finding the committed batches, and telling the intact from the damaged."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from eegframe.store.files import Seal, is_intact, names_in
+from eegframe.store.files import Seal, is_intact, names_in, patiently
 from eegframe.store.store import Store
 
 MANIFEST = "manifest.json"
@@ -54,24 +55,21 @@ def open_batch(store: Store, name: str, *, thorough: bool = False, remember: boo
     """Check a batch's parts, as `files.is_intact` does. Raises FileNotFoundError if it has been removed."""
     folder = store.batches / name
     try:
-        seals = {sealed["name"]: sealed for sealed in json.loads((folder / MANIFEST).read_bytes())}
+        seals = {sealed["name"]: sealed for sealed in json.loads(patiently((folder / MANIFEST).read_bytes))}
         parts = {folder / f"{table}.parquet": sealed for table, sealed in seals.items()}
         damaged = [
             path for path, sealed in parts.items() if not is_intact(path, sealed, thorough=thorough, remember=remember)
         ]
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         seals, damaged = {}, [folder / MANIFEST]
-    if damaged and not folder.exists():
+    if damaged and name not in batch_names(store):  # NFS may still show a folder that another node has removed
         raise FileNotFoundError(folder)
     return Batch(folder, seals, damaged)
 
 
 def open_batches(store: Store, *, thorough: bool = False, remember: bool = False) -> list[Batch]:
     while True:
-        try:
+        with suppress(FileNotFoundError):  # merged meanwhile, into a batch that the next listing has
             return [
                 open_batch(store, name, thorough=thorough, remember=remember) for name in sorted(batch_names(store))
             ]
-        except FileNotFoundError as error:
-            if Path(error.args[0]).name in names_in(store.batches):
-                raise

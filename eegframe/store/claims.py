@@ -6,13 +6,12 @@ Claims only save work. If two workers do run the same task, readers keep one of 
 import json
 import os
 import socket
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from eegframe.identity import digest
-from eegframe.store.files import delete, names_in, paths_in, shelved_in, unique_name
+from eegframe.store.files import age, delete, names_in, paths_in, patiently, rename, shelved_in, unique_name
 from eegframe.store.store import Store
 
 # A worker that has not touched its file for this many seconds is dead. On its own host that shows at once.
@@ -38,13 +37,18 @@ def _start_time(pid: int) -> float | None:
         return None
 
 
+def _read_heartbeat(path: Path) -> tuple[float, bytes]:
+    with path.open("rb") as file:  # opening makes NFS fetch the current time stamp
+        return os.fstat(file.fileno()).st_mtime, file.read()
+
+
 def is_alive(store: Store, worker: str) -> bool:
     try:
-        with (store.workers / worker).open("rb") as file:  # opening makes NFS fetch the current time stamp
-            silence, process = time.time() - os.fstat(file.fileno()).st_mtime, json.load(file)
+        touched, content = patiently(lambda: _read_heartbeat(store.workers / worker))
+        process = json.loads(content)
     except (FileNotFoundError, ValueError):
         return False
-    if silence > SILENCE_LIMIT:
+    if age(touched, store.workers) > SILENCE_LIMIT:
         return False
     if process["host"] != socket.gethostname():
         return True
@@ -58,7 +62,7 @@ def live_workers(store: Store) -> list[str]:
 
 def _read_claim(path: Path) -> Claim | None:
     try:
-        return Claim(path, **json.loads(path.read_bytes()))
+        return Claim(path, **json.loads(patiently(path.read_bytes)))
     except FileNotFoundError:
         return None
     except ValueError:  # torn by a power cut
@@ -69,11 +73,20 @@ def all_claims(store: Store) -> Iterator[Claim]:
     return filter(None, map(_read_claim, shelved_in(store.claims)))
 
 
+def dismiss(store: Store, worker: str) -> None:
+    """Remove the claims, scratch folder and heartbeat of a worker whose process has ended."""
+    for claim in all_claims(store):
+        if claim.worker == worker:
+            delete(claim.path)
+    delete(store.staging / f"{worker}.scratch")
+    delete(store.workers / worker)
+
+
 class Claimant:
     """One worker's presence in a store: its heartbeat, its claims and its scratch folder."""
 
-    def __init__(self, store: Store, log: str | None = None) -> None:
-        self.store, self.log, self.name = store, log, unique_name()
+    def __init__(self, store: Store, name: str, log: str | None = None) -> None:
+        self.store, self.log, self.name = store, log, name
         self._path = store.workers / self.name
         self.scratch = store.staging / f"{self.name}.scratch"
         self._own: set[Path] = set()
@@ -86,7 +99,7 @@ class Claimant:
 
     def beat(self) -> None:
         try:
-            os.utime(self._path)
+            patiently(lambda: os.utime(self._path))
         except FileNotFoundError:
             self.store.write_text(self._path, self._process)
 
@@ -95,11 +108,14 @@ class Claimant:
         return self.store.claims / digest(topic)[:2]
 
     def held_by_others(self, topic: str) -> set[str]:
-        """Return what living workers hold near a topic, and drop the claims of dead ones."""
+        """Return the ids of tasks that other running workers have claimed in this topic's folder.
+
+        Delete the claims there that nobody is working on: those of dead workers, and any stray one of this worker.
+        """
         held: set[str] = set()
         paths = set(paths_in(self._shelf(topic))) - self._own
         for claim in filter(None, map(_read_claim, paths)):
-            if is_alive(self.store, claim.worker):
+            if claim.worker != self.name and is_alive(self.store, claim.worker):
                 held.update(claim.task_ids)
             elif _read_claim(claim.path) == claim:  # unless someone has taken it over meanwhile
                 delete(claim.path)
@@ -110,20 +126,24 @@ class Claimant:
         path = self._shelf(topic) / task_ids[0]
         path.parent.mkdir(exist_ok=True)
         draft = self.store.staging / unique_name()
-        draft.write_text(json.dumps({"worker": self.name, "log": self.log, "task_ids": task_ids}))
+        claim = Claim(path, self.name, self.log, task_ids)
+        draft.write_text(json.dumps({"worker": self.name, "log": self.log, "task_ids": task_ids}), encoding="utf-8")
         try:
             path.hardlink_to(draft)  # atomic and exclusive, on NFS too
-        except FileExistsError:
-            return None
-        except OSError:  # exFAT and some network drives have no links, and may then run a task twice
-            draft.replace(path)
+        except OSError as error:
+            # NFS may report a failure although it made the link (see open(2)), so look at what is there.
+            found = _read_claim(path)
+            if found is None and not isinstance(error, FileExistsError):
+                rename(draft, path)  # exFAT and some network drives have no links, and may then run a task twice
+            elif found != claim:
+                return None
         finally:
-            draft.unlink(missing_ok=True)
+            delete(draft)
         self._own.add(path)
         return path
 
     def release(self, path: Path) -> None:
-        path.unlink(missing_ok=True)
+        delete(path)
         self._own.discard(path)
 
     def leave(self, *, release: bool = True) -> None:
@@ -131,4 +151,4 @@ class Claimant:
         for path in list(self._own) if release else ():
             self.release(path)
         delete(self.scratch)
-        self._path.unlink(missing_ok=True)
+        delete(self._path)

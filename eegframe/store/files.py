@@ -1,4 +1,7 @@
-"""Writing files so that a reader never sees half of one, and telling later whether they are intact."""
+"""Writing files so that a reader never sees half of one, and telling later whether they are intact.
+
+The functions here also absorb the ways of NFS and Windows, which docs/platforms.md lists.
+"""
 
 import errno
 import os
@@ -7,15 +10,19 @@ import secrets
 import shutil
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 from eegframe.errors import InputError
 
 # Every name that we make in a store's folders starts with a unique name or a digest.
 _OUR_NAME = re.compile(r"([0-9a-f]{16}|[0-9a-f]{24})(\.[\w.]+)?")
+_PAUSES = (0.001, 0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds between tries at a file that is open elsewhere
+
+Result = TypeVar("Result")
 
 
 class Seal(TypedDict):
@@ -31,10 +38,36 @@ def unique_name() -> str:
     return secrets.token_hex(8)
 
 
+@contextmanager
+def stale_as_missing() -> Iterator[None]:
+    """Raise FileNotFoundError in place of ESTALE, by which NFS says that another node has removed the file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.ESTALE:
+            raise
+        raise FileNotFoundError(errno.ENOENT, error.strerror, error.filename) from error
+
+
+@stale_as_missing()
+def patiently(operation: Callable[[], Result]) -> Result:
+    """Call an operation on a file that other processes use too, and try again for some seconds if it is refused.
+
+    Windows refuses to rename or delete a file that is open, as by a reader or a virus scanner, and to open one that is
+    being renamed or deleted.
+    """
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return operation()
+        time.sleep(pause)
+    return operation()
+
+
 def names_in(folder: Path) -> set[str]:
     """List our files in a folder that may not exist. What a user, a file manager or NFS put there is never touched."""
     try:
-        return {path.name for path in folder.iterdir() if _OUR_NAME.fullmatch(path.name)}
+        with stale_as_missing():
+            return {path.name for path in folder.iterdir() if _OUR_NAME.fullmatch(path.name)}
     except (FileNotFoundError, NotADirectoryError):
         return set()
 
@@ -48,10 +81,24 @@ def shelved_in(folder: Path) -> list[Path]:
     return [path for shelf in folder.glob("[0-9a-f][0-9a-f]") for path in paths_in(shelf)]
 
 
+def age(modified: float, folder: Path) -> float:
+    """Return the seconds since a time stamp in a folder, by the clock that stamps files there: on NFS, the server's."""
+    return time.time() + _clock_offset(folder, int(time.monotonic() / 60)) - modified
+
+
+@lru_cache(maxsize=16)
+def _clock_offset(folder: Path, minute: int) -> float:
+    try:
+        os.utime(folder)
+        return folder.stat().st_mtime - time.time()
+    except OSError:  # a reader without the right to write has only its own clock
+        return 0.0
+
+
 def is_older(path: Path, seconds: float) -> bool:
     """Tell whether a file is still there, and was last changed at least so long ago."""
     try:
-        return time.time() - path.stat().st_mtime >= seconds
+        return age(patiently(path.stat).st_mtime, path.parent) >= seconds
     except FileNotFoundError:
         return False
 
@@ -67,12 +114,12 @@ def is_intact(path: Path, sealed: Seal, *, thorough: bool = False, remember: boo
     With `remember`, a file found intact gets its old time back, so that it is not read again.
     """
     try:
-        status = path.stat()
+        status = patiently(path.stat)
         if status.st_size != sealed["size"]:
             return False
         if status.st_mtime_ns == sealed["modified"] and not thorough:
             return True
-        if _crc32(path) != sealed["crc32"]:
+        if patiently(lambda: _crc32(path)) != sealed["crc32"]:
             return False
     except FileNotFoundError:
         return False
@@ -96,17 +143,31 @@ def staged(staging: Path, target: Path) -> Iterator[Path]:
     draft = staging / unique_name()
     try:
         yield draft
-        draft.replace(target)
+        rename(draft, target)
     finally:
         delete(draft)
 
 
+def rename(source: Path, target: Path) -> None:
+    """Rename a file or folder, replacing a file at `target`."""
+    try:
+        patiently(lambda: source.replace(target))
+    except OSError:
+        # If its reply is lost, NFS repeats the request, which fails because the first succeeded. See rename(2).
+        if os.path.lexists(source) or not os.path.lexists(target):
+            raise
+
+
 def delete(path: Path) -> None:
-    """Delete a file or folder that another process may be deleting too."""
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
+    """Delete a file or folder that another process may be deleting too.
+
+    A folder stays while a file in it is open, on Windows or as NFS's `.nfsXXXX`; `eegframe clean` takes it later.
+    """
+    with suppress(FileNotFoundError):
+        if patiently(path.is_dir):
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            patiently(path.unlink)
 
 
 def is_disk_full(error: BaseException, folder: Path) -> bool:
@@ -126,5 +187,8 @@ def writing_to(store: Path) -> Iterator[None]:
                 "may help) or move the store, and run the command again."
             ) from error
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST):
-            raise InputError(f"Cannot write to the store {store}: {error}. Choose another with --store.") from error
+            raise InputError(
+                f"Cannot write to the store {store}: {error}. Close any program that has the file open, or choose "
+                "another store with --store."
+            ) from error
         raise

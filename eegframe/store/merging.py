@@ -10,7 +10,7 @@ from contextlib import suppress
 from eegframe.identity import digest
 from eegframe.store.batches import Batch, batch_names, open_batch, open_batches
 from eegframe.store.claims import Claimant
-from eegframe.store.files import delete, is_older, paths_in, unique_name
+from eegframe.store.files import delete, is_older, paths_in, stale_as_missing, unique_name
 from eegframe.store.ledger import Ledger
 from eegframe.store.parts import commit_batch
 from eegframe.store.schema import BATCH_TABLES
@@ -56,7 +56,8 @@ def merge_small_batches(store: Store, claimant: Claimant) -> None:
         small = [batch for batch in open_batches(store) if not batch.damaged and batch.n_bytes < MERGED_BYTES / 2]
         if len(small) > MOST_SMALL_BATCHES:
             bundle = bundles(sorted(small, key=lambda batch: batch.n_bytes)[:-LEFT_UNMERGED])[0]
-            rewrite(store, verified(store, bundle))
+            with suppress(FileNotFoundError):  # another executor has merged or repaired one of them
+                rewrite(store, verified(store, bundle))
     finally:
         claimant.release(claim)
 
@@ -71,7 +72,10 @@ def delete_retired(store: Store, seconds: float) -> None:
     for marker in paths_in(store.retired):
         if not seconds or is_older(marker, seconds):
             discarded = store.staging / unique_name()
-            with suppress(FileNotFoundError):  # another worker was quicker
-                (store.batches / marker.name).rename(discarded)  # whole or not at all, or it would look damaged
+            try:
+                with suppress(FileNotFoundError), stale_as_missing():  # another worker was quicker
+                    (store.batches / marker.name).rename(discarded)  # whole or not at all, or it would look damaged
+            except PermissionError:  # on Windows, a reader has it open; it stays retired until the next time
+                continue
             delete(discarded)
             delete(marker)

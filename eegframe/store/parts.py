@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from eegframe.store.batches import MANIFEST, Batch
-from eegframe.store.files import seal, staged, unique_name
+from eegframe.store.files import seal, staged, stale_as_missing, unique_name
 from eegframe.store.schema import BATCH_TABLES
 from eegframe.store.store import Store
 
@@ -29,7 +29,7 @@ def commit_batch(store: Store, tables: Mapping[str, pa.Table], *, durable: bool 
         parts = {table: draft / f"{table}.parquet" for table, rows in tables.items() if len(rows)}
         for table, path in parts.items():
             pq.write_table(with_source(tables[table], name), path, row_group_size=1 << 17)
-        (draft / MANIFEST).write_text(json.dumps([seal(path, table) for table, path in parts.items()]))
+        (draft / MANIFEST).write_bytes(json.dumps([seal(path, table) for table, path in parts.items()]).encode())
         for path in draft.iterdir() if durable else ():
             with path.open("rb+") as file:
                 os.fsync(file)
@@ -43,6 +43,6 @@ def read_part(
     columns = columns or schema.names
     if table not in batch.seals:
         return schema.empty_table().select(columns)
-    with pq.ParquetFile(batch.part(table)) as file:
+    with stale_as_missing(), pq.ParquetFile(batch.part(table)) as file:
         rows = file.read(columns, use_threads=False)
     return rows if task_ids is None else rows.filter(pc.is_in(rows["task_id"], pa.array(list(task_ids), pa.string())))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from eegframe.errors import listing
 from eegframe.store.batches import Batch, open_batches
-from eegframe.store.files import delete, is_intact, paths_in, unique_name
+from eegframe.store.files import delete, is_intact, paths_in, patiently, rename, unique_name
 from eegframe.store.ledger import Ledger
 from eegframe.store.merging import rewrite
 from eegframe.store.parts import read_part
@@ -38,7 +38,7 @@ def drop_damaged_states(store: Store, task_ids: Container[str]) -> None:
     """Let a training start afresh if its saved state is torn. PyTorch writes a zip file, but never checks its sums."""
     for path in paths_in(store.states):
         with suppress(FileNotFoundError):  # another worker has just finished it
-            if path.name in task_ids and not _is_whole_zip(path.read_bytes()):
+            if path.name in task_ids and not _is_whole_zip(patiently(path.read_bytes)):
                 delete(path)
                 _name([path])
 
@@ -65,7 +65,7 @@ def _set_aside(store: Store, batch: Batch) -> None:
         saved = {receipt["task_id"] for receipt in receipts if lost.isdisjoint(receipt["tables"])}
         readable = replace(batch, seals={table: seal for table, seal in batch.seals.items() if table not in lost})
         rewrite(store, [readable], lambda task_id, _: task_id in saved)
-    batch.folder.rename(store.damaged / f"{batch.name}.{unique_name()}")  # a backup may bring it back
+    rename(batch.folder, store.damaged / f"{batch.name}.{unique_name()}")  # a backup may bring it back
 
 
 def _withdraw_damaged_artifacts(store: Store, batch: Batch, task_ids: Container[str], thorough: bool) -> list[Path]:

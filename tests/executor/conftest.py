@@ -1,12 +1,14 @@
+import pickle
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+import psutil
 import pytest
 
 import eegframe
 from benchmarks.kills import start
-from eegframe.executor.stages import runners
-from tests.support.executors import TINY, wait_until
+from tests.support import faults
+from tests.support.executors import TINY, execute_as_a_program, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -47,33 +49,60 @@ def finished(undisturbed, tmp_path):
     return shutil.copytree(undisturbed, tmp_path / "finished")
 
 
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "sitecustomize.py").write_text(faults.SITE)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_workers(site, monkeypatch):
+    """Gives a context manager that plants one of `tests.support.faults` in the workers.
+
+    Every test here has the same `sys.path`, so that one worker can serve them all.
+    """
+    planted, path = [], site / "sitecustomize.py.faults"
+
+    def publish():
+        (site / "draft").write_bytes(pickle.dumps(planted))
+        (site / "draft").replace(path)
+
+    @contextmanager
+    def plant(fault, *arguments):
+        planted.append(entry := (fault, arguments))
+        publish()
+        try:
+            yield
+        finally:
+            planted.remove(entry)
+            publish()
+
+    publish()
+    monkeypatch.syspath_prepend(site)
+    return plant
+
+
 @pytest.fixture
-def batches_run(monkeypatch):
-    """The runner and task ids of every batch that this process runs."""
-    batches, run_batch = [], runners.run_batch
-
-    def recording(runner, tasks, context):
-        batches.append((runner, [task.task_id for task in tasks]))
-        return run_batch(runner, tasks, context)
-
-    monkeypatch.setattr(runners, "run_batch", recording)
-    return batches
+def batches_run(in_workers, tmp_path):
+    """Gives a function that returns the runner and task ids of every batch that workers have begun."""
+    with in_workers(faults.record_batches, tmp_path / "batches"):
+        yield lambda: faults.notes(tmp_path / "batches")
 
 
 @pytest.fixture
-def stalled(store, tmp_path):
-    """Starts one of the stalling executors on `store`, and returns its process once it hangs."""
-    processes, flag = [], tmp_path / "stalled"
+def stalled(store, tmp_path, in_workers):
+    """Starts an executor on `store` with a fault that stalls it. Returns its process and its worker's once it hangs."""
+    flag = tmp_path / "stalled"
+    with ExitStack() as stack:
 
-    def begin(function, where):
-        processes.append(start(function, where, store, flag))
-        wait_until(lambda: flag.exists() or not processes[-1].is_alive())
-        assert flag.exists()
-        return processes[-1]
+        def begin(fault, where):
+            with in_workers(fault, where, flag):
+                stack.callback((executor := start(execute_as_a_program, store)).kill)
+                wait_until(lambda: flag.exists() or not executor.is_alive())
+            return executor, psutil.Process(int(flag.read_text()))
 
-    yield begin
-    for process in processes:
-        process.kill()
+        yield begin
 
 
 @pytest.fixture(autouse=True)

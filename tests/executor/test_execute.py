@@ -9,9 +9,11 @@ import torch
 
 import eegframe
 from eegframe.errors import InputError
-from eegframe.executor import progress, quotas, schedule
-from eegframe.executor.machine import default_workers, survey
+from eegframe.executor import progress, quotas
+from eegframe.executor.gpus import find_gpus
+from eegframe.executor.machine import default_workers, share_machine
 from eegframe.store.store import Store
+from tests.support import faults
 from tests.support.executors import PROBES, TINY, assert_same_results, statuses
 
 
@@ -23,18 +25,19 @@ def test_each_task_runs_once_after_its_parents_and_probes_run_together(store, ba
     summary = eegframe.execute(store, progress=False)
     parents = dict(eegframe.sql("SELECT task_id, depends_on FROM tasks", store).iter_rows())
     seen = set()
-    for _, batch in batches_run:
+    for _, batch in batches_run():
         assert seen.isdisjoint(batch)
         assert all(seen.issuperset(parents[task]) for task in batch)
         seen.update(batch)
     assert seen == set(parents)
     assert (summary.ran, summary.cached, summary.ok) == (len(parents), 0, True)
-    assert [len(batch) for runner, batch in batches_run if runner == "probe"] == [3, 3]
+    assert [len(batch) for runner, batch in batches_run() if runner == "probe"] == [3, 3]
 
 
-def test_with_nothing_to_do_nothing_imports_torch(finished):
+def test_with_nothing_to_do_nothing_imports_torch_or_starts_a_worker(finished):
     script = (
-        "import sys, eegframe; store = sys.argv[1]; summary = eegframe.execute(store);"
+        "import sys, psutil, eegframe; store = sys.argv[1]; summary = eegframe.execute(store);"
+        "assert not psutil.Process().children();"
         "assert eegframe.status(store).ok and len(eegframe.sql('FROM scores', store)) and eegframe.clean(store);"
         "print(summary.ran, 'torch' in sys.modules)"
     )
@@ -102,13 +105,13 @@ def test_two_studies_share_their_tasks(store, batches_run):
     first = eegframe.execute(store, study="a/b's", progress=False)
     assert eegframe.sql("SELECT DISTINCT grid FROM scores WHERE study = 'kills'", store).rows() == [("probes",)]
     assert eegframe.execute(store, progress=False).cached == first.ran
-    assert sum(len(batch) for _, batch in batches_run) == len(done(store))
+    assert sum(len(batch) for _, batch in batches_run()) == len(done(store))
 
 
-def test_scores_come_as_their_fits_end(store, batches_run, monkeypatch):
-    monkeypatch.setattr(schedule, "SCORING_INTERVAL", 0)
-    eegframe.execute(store, where="model = 'tcn'", device="cpu", progress=False)
-    later = [runner[:5] for runner, _ in batches_run if runner != "prepare"]
+def test_scores_come_as_their_fits_end(store, batches_run, in_workers):
+    with in_workers(faults.setting, "eegframe.executor.schedule.SCORING_INTERVAL", 0):
+        eegframe.execute(store, where="model = 'tcn'", device="cpu", progress=False)
+    later = [runner[:5] for runner, _ in batches_run() if runner != "prepare"]
     assert later == ["train", "score", "train", "score"]
 
 
@@ -121,23 +124,13 @@ def test_progress_goes_to_stderr_with_the_time_left(store, capsys, monkeypatch):
     assert " left" in err
 
 
-def test_workers_start_from_a_script_without_a_main_guard(store, undisturbed, tmp_path):
+def test_workers_start_from_a_script_without_a_main_guard(store, undisturbed, tmp_path, in_workers):
     script = tmp_path / "script.py"
-    # This process holds its first batch until the other worker has done some of the rest.
-    script.write_text(
-        "import os, sys, eegframe\n"
-        "from eegframe.executor.stages import runners\n"
-        "from tests.support.executors import wait_until\n"
-        "print('started')\n"
-        "def patient(*batch, run_batch=runners.run_batch):\n"
-        "    wait_until(lambda: os.listdir(sys.argv[1] + '/batches'))\n"
-        "    runners.run_batch = run_batch\n"
-        "    return run_batch(*batch)\n"
-        "runners.run_batch = patient\n"
-        "print(eegframe.execute(sys.argv[1], workers=2).ok)\n"
-    )
+    script.write_text("import sys, eegframe\nprint('started')\nprint(eegframe.execute(sys.argv[1], workers=2).ok)\n")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    printed = subprocess.check_output([sys.executable, script, store], text=True, env=environment)
+    (flags := tmp_path / "flags").mkdir()
+    with in_workers(faults.wait_for_company, flags, 2):
+        printed = subprocess.check_output([sys.executable, script, store], text=True, env=environment)
     assert printed.split() == ["started", "True"]
     receipts = "SELECT count(DISTINCT attempt), count(*) - count(DISTINCT task_id) FROM stored.part('receipts')"
     assert eegframe.sql(receipts, store).row(0) == (2, 0)
@@ -145,17 +138,41 @@ def test_workers_start_from_a_script_without_a_main_guard(store, undisturbed, tm
     assert_same_results(store, undisturbed)
 
 
+def pretend_cards(monkeypatch, capabilities, built_for):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(capabilities))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(capabilities))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda index: "card")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", built_for.split)
+
+
 @pytest.mark.parametrize(("visible", "expected"), [(None, ("0", "1")), ("5,GPU-abc", ("5", "GPU-abc"))])
 def test_there_is_one_worker_per_visible_gpu(monkeypatch, visible, expected):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "card")
+    pretend_cards(monkeypatch, [(8, 0), (8, 0)], "sm_80")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
-    machine = survey("auto", workers=None, workers_on_cpu=7)
+    machine = share_machine("auto", find_gpus(), workers=None, workers_on_cpu=7)
     assert (machine.device, machine.n_workers, machine.gpus) == ("cuda", 2, expected)
-    assert survey("cpu", workers=None, workers_on_cpu=7).n_workers == 7
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    assert share_machine("cpu", None, workers=None, workers_on_cpu=7).n_workers == 7
+    pretend_cards(monkeypatch, [], "sm_80")
     with pytest.raises(InputError, match="no GPU"):
-        survey("cuda", workers=None, workers_on_cpu=7)
+        share_machine("cuda", find_gpus(), workers=None, workers_on_cpu=7)
+
+
+@pytest.mark.parametrize(
+    ("card", "built_for", "usable"),
+    [
+        ((8, 9), "sm_75 sm_86", True),
+        ((7, 0), "sm_75 compute_75", False),
+        ((12, 0), "sm_80 sm_90", False),
+        ((12, 0), "sm_90 compute_90", True),
+        ((10, 3), "sm_100a compute_100a", False),
+        ((10, 3), "sm_100f", True),
+    ],
+)
+def test_a_card_needs_binaries_of_its_major_version_or_ptx(monkeypatch, card, built_for, usable):
+    pretend_cards(monkeypatch, [card], built_for)
+    found = find_gpus()
+    assert (bool(found.usable), bool(found.problems)) == (usable, not usable)
 
 
 @pytest.mark.parametrize(
@@ -198,9 +215,9 @@ def test_tasks_that_another_release_planned_do_not_run_under_their_old_ids(unpro
 def test_an_executor_that_is_starting_outlives_a_new_plan(unprobed, undisturbed, monkeypatch):
     def plan_meanwhile(*arguments):
         eegframe.plan(TINY, unprobed, progress=False)
-        return survey(*arguments)
+        return share_machine(*arguments)
 
     os.utime(Store(unprobed).plans()[0].folder, (0, 0))
-    monkeypatch.setattr("eegframe.executor.local.survey", plan_meanwhile)
+    monkeypatch.setattr("eegframe.executor.local.share_machine", plan_meanwhile)
     assert eegframe.execute(unprobed, progress=False).ok
     assert_same_results(unprobed, undisturbed)

@@ -1,12 +1,12 @@
 import contextlib
-import errno
+import json
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import mne
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -14,48 +14,22 @@ import eegframe
 from benchmarks.kills import survive
 from eegframe.cli import main
 from eegframe.errors import InputError
-from eegframe.executor.batch import Outcome
-from eegframe.executor.stages import runners, training
 from eegframe.store import claims
 from eegframe.store.store import Store
-from tests.support.executors import assert_same_results, stall_after_saves, stall_in, statuses
+from tests.support import faults
+from tests.support.executors import assert_same_results, statuses, wait_until
 
 
 def command(*arguments, store):
     return CliRunner().invoke(main, [*arguments, "--store", str(store)])
 
 
-def sabotage(patch, runner, replacement):
-    run_batch = runners.run_batch
-
-    def dispatch(name, tasks, context):
-        return (
-            replacement(run_batch(name, tasks, context), tasks) if name == runner else run_batch(name, tasks, context)
-        )
-
-    patch.setattr(runners, "run_batch", dispatch)
-
-
-def raise_after_one(outcomes, tasks):
-    yield next(outcomes)
-    raise ZeroDivisionError("planted")
-
-
-def fall_silent(outcomes, tasks):
-    yield next(outcomes)
-
-
-def give_bad_rows(outcomes, tasks):
-    yield next(outcomes)
-    yield from (Outcome(outcome.task_id, {"fits": {"chosen_c": ["planted"]}}) for outcome in outcomes)
-
-
 @pytest.mark.parametrize(
-    ("fault", "reason"), [(raise_after_one, "planted"), (fall_silent, "no outcome"), (give_bad_rows, "planted")]
+    ("fault", "reason"),
+    [(faults.raise_after_one, "planted"), (faults.fall_silent, "no outcome"), (faults.give_bad_rows, "planted")],
 )
-def test_a_failure_blocks_only_its_dependants_and_is_tried_again(unprobed, undisturbed, fault, reason):
-    with pytest.MonkeyPatch.context() as patch:
-        sabotage(patch, "probe", fault)
+def test_a_failure_blocks_only_its_dependants_and_is_tried_again(unprobed, undisturbed, in_workers, fault, reason):
+    with in_workers(faults.sabotage, "probe", fault):
         executed = command("execute", store=unprobed)
     assert executed.exit_code == 1
     assert "4 failed, 4 blocked" in executed.stdout
@@ -73,15 +47,16 @@ def test_a_failure_blocks_only_its_dependants_and_is_tried_again(unprobed, undis
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_worker_killed_in_a_shared_parent_leaves_blocked_dependants_and_is_replaced(
+def test_an_executor_killed_in_a_shared_parent_leaves_blocked_dependants_and_is_replaced(
     store, undisturbed, stalled, number
 ):
-    process = stalled(stall_in, "embed")
+    process, _ = stalled(faults.stall_in, "embed")
     assert statuses(store)["embed", "running"] > 0
     with pytest.raises(InputError, match="at work"):
         eegframe.clean(store)
     os.kill(process.pid, number)
     process.join()
+    wait_until(lambda: not claims.live_workers(Store(store)))
     found = statuses(store)
     assert found["prepare", "done"] == 24
     assert found["embed", "failed"] > 0
@@ -95,7 +70,7 @@ def test_a_worker_killed_in_a_shared_parent_leaves_blocked_dependants_and_is_rep
 
 
 def test_ctrl_c_stops_and_keeps_what_is_finished(store, stalled):
-    process = stalled(stall_in, "train_small")
+    process, _ = stalled(faults.stall_in, "train_small")
     os.kill(process.pid, signal.SIGINT)
     process.join(60)
     assert process.exitcode == 130
@@ -105,44 +80,41 @@ def test_ctrl_c_stops_and_keeps_what_is_finished(store, stalled):
     assert not list((store / "staging").iterdir())
 
 
+def kill_both(executor, worker):
+    worker.suspend()
+    executor.kill()
+    worker.kill()
+    executor.join()
+
+
 def test_work_is_left_to_a_worker_on_another_host_until_it_falls_silent(
-    store, undisturbed, stalled, batches_run, monkeypatch
+    store, undisturbed, stalled, in_workers, tmp_path
 ):
-    process = stalled(stall_in, "prepare")
+    processes = stalled(faults.stall_in, "prepare")
     held = set(eegframe.sql("SELECT task_id FROM tasks WHERE status = 'running'", store)["task_id"])
-    process.kill()
-    process.join()
-    monkeypatch.setattr(claims.socket, "gethostname", lambda: "elsewhere")
+    kill_both(*processes)
     (heartbeat,) = (store / "workers").iterdir()
-    heartbeat.touch()
-    sleep, run_before_waiting = time.sleep, set()
-
-    def grow_old(seconds):
-        if seconds and not run_before_waiting:
-            run_before_waiting.update(task for _, batch in batches_run for task in batch)
+    heartbeat.write_text(json.dumps(json.loads(heartbeat.read_text()) | {"host": "elsewhere"}))
+    with in_workers(faults.record_batches, tmp_path / "batches"), ThreadPoolExecutor(1) as pool:
+        summary = pool.submit(eegframe.execute, store, progress=False)
+        try:
+            wait_until(lambda: len(Store(store).done()) >= 24 - len(held) + 22)
+            run_before_waiting = {task for _, batch in faults.notes(tmp_path / "batches") for task in batch}
+        finally:
             os.utime(heartbeat, (0, time.time() - claims.SILENCE_LIMIT - 1))
-        sleep(seconds)
-
-    monkeypatch.setattr(time, "sleep", grow_old)
-    assert eegframe.execute(store, progress=False).ok
+        assert summary.result().ok
     assert len(run_before_waiting) == 24 - len(held) + 22  # all else that does not need that recording
     assert run_before_waiting.isdisjoint(held)
     assert_same_results(store, undisturbed)
 
 
-def test_a_killed_training_resumes_from_its_state_with_the_same_result(store, undisturbed, stalled, monkeypatch):
-    process = stalled(stall_after_saves, 2)
-    process.kill()
-    process.join()
-    train, resumed = training.train, []
-
-    def watching(build, signal, jobs, **options):
-        resumed.extend(job.resume is not None for job in jobs)
-        return train(build, signal, jobs, **options)
-
-    monkeypatch.setattr(training, "train", watching)
-    assert eegframe.execute(store, progress=False).ok
-    assert resumed == [True, False]
+def test_a_killed_training_resumes_from_its_state_with_the_same_result(
+    store, undisturbed, stalled, in_workers, tmp_path
+):
+    kill_both(*stalled(faults.stall_after_saves, 2))
+    with in_workers(faults.record_resumptions, tmp_path / "resumed"):
+        assert eegframe.execute(store, progress=False).ok
+    assert faults.notes(tmp_path / "resumed") == [True, False]
     history = "SELECT seed, batch, train_loss, validation_loss FROM training ORDER BY ALL"
     assert eegframe.sql(history, store).equals(eegframe.sql(history, undisturbed))
     assert not list((store / "states").iterdir())
@@ -152,20 +124,15 @@ def test_two_executors_killed_at_random_beside_a_reader_end_with_the_clean_resul
     assert survive(tmp_path, n_kills=8, seed=0).kills == 8
 
 
-def no_space(*_, **__):
-    raise OSError(errno.ENOSPC, "No space left on device")
-
-
-@pytest.mark.parametrize("full_during", ["task", "commit"])
-def test_a_full_disk_is_explained_and_harms_nothing(unprobed, undisturbed, full_during):
+@pytest.mark.parametrize(
+    ("fault", "place"),
+    [(faults.sabotage, "probe"), (faults.setting, "pyarrow.parquet.write_table")],
+    ids=["task", "commit"],
+)
+def test_a_full_disk_is_explained_and_harms_nothing(unprobed, undisturbed, in_workers, fault, place):
     before = Store(unprobed).done()
-    with pytest.MonkeyPatch.context() as patch:
-        if full_during == "task":
-            sabotage(patch, "probe", no_space)
-        else:
-            patch.setattr(pq, "write_table", no_space)
-        with pytest.raises(InputError, match="is full"):
-            eegframe.execute(unprobed, progress=False)
+    with in_workers(fault, place, faults.no_space), pytest.raises(InputError, match="is full"):
+        eegframe.execute(unprobed, progress=False)
     assert eegframe.status(unprobed).ok
     assert eegframe.execute(unprobed, progress=False).cached == len(before)
     assert_same_results(unprobed, undisturbed)

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import socket
 import subprocess
@@ -9,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import eegframe
@@ -18,7 +20,8 @@ from eegframe.executor.queue import queued_jobs
 from eegframe.executor.slurm import pack
 from eegframe.executor.slurm_options import SlurmOptions
 from eegframe.store.store import Store
-from tests.support.executors import assert_same_results, statuses, wait_until
+from tests.support import faults
+from tests.support.executors import TINY, assert_same_results, killer_study, statuses, wait_until
 
 CONFIGURATION = """
 ClusterName=test
@@ -42,6 +45,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 KillWait=1
+MaxArraySize=3
 NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000
 PartitionName=main Nodes=ALL Default=YES State=UP
 """
@@ -146,6 +150,109 @@ def test_a_study_on_slurm_outlives_a_requeued_and_a_cancelled_job(cluster, store
     assert summary.ok
     assert summary.cached >= 48
     assert_same_results(store, undisturbed)
+
+
+@pytest.mark.slurm
+def test_a_job_outlives_a_task_that_kills_its_worker_and_arrays_fit_the_site(cluster, tmp_path, monkeypatch, caplog):
+    store = killer_study(tmp_path, "os.kill(os.getpid(), signal.SIGKILL)")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    options = {"sbatch": ["cpus-per-task=1"], "job_minutes": 1e-6, "max_jobs": 2, "wait": True}
+    summary = eegframe.execute(store, slurm=options)
+    assert "Invalid job array specification" in caplog.text
+    assert (summary.failed, summary.blocked) == (1, 1)
+    assert "also when the task ran alone" in summary.failures[0].reason
+    assert statuses(store)["score", "done"] == 1
+
+
+# Slurm's commands at a site whose QOS lets a user have LIMIT jobs in the queue. The queue is a folder.
+LIMITED = """#!{python} -S
+import os, pathlib, re, sys
+command = pathlib.Path(sys.argv[0])
+queue = command.with_name("queue")
+if command.name == "squeue":
+    print("".join(job.name + " PENDING\\n" for job in queue.iterdir()), end="")
+elif command.name == "scancel":
+    for job in queue.iterdir():
+        if job.name.partition("_")[0] in sys.argv:
+            job.unlink()
+else:
+    last = re.search(r"--array=0-(\\d+)", pathlib.Path(sys.argv[-1]).read_text())
+    ends = ["_%d" % index for index in range(int(last[1]) + 1)] if last else [""]
+    if len(os.listdir(queue)) + len(ends) > int(os.environ["LIMIT"]):
+        sys.exit(
+            "sbatch: error: QOSMaxSubmitJobPerUserLimit\\nsbatch: error: Batch job submission failed: "
+            "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
+        )
+    for end in ends:
+        (queue / (str(os.getpid()) + end)).touch()
+    print("Submitted batch job", os.getpid())
+"""
+
+
+@pytest.fixture
+def limited_queue(tmp_path, monkeypatch):
+    (tmp_path / "queue").mkdir()
+    for name in ("sbatch", "squeue", "scancel", "srun"):
+        (tmp_path / name).write_text(LIMITED.format(python=sys.executable))
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    return lambda: {job.name for job in (tmp_path / "queue").iterdir()}
+
+
+def queued_tasks(store, jobs):
+    folder = store / "logs" / "slurm"
+    return [pickle.loads((folder / f"{job}_submitted.pkl").read_bytes()).function.task_ids for job in jobs]
+
+
+def test_a_run_is_packed_into_as_few_jobs_as_the_site_allows(store, limited_queue, monkeypatch, caplog):
+    monkeypatch.setenv("LIMIT", "14")  # the first array fits, and the second does not
+    summary = eegframe.execute(store, slurm={"job_minutes": 1e-6})
+    assert limited_queue() == set(summary.jobs)
+    assert 3 < len(summary.jobs) <= 14
+    queued = [task for job in queued_tasks(store, summary.jobs) for task in job]
+    assert sorted(queued) == sorted(eegframe.sql("SELECT task_id FROM tasks", store)["task_id"])
+    assert "QOSMaxSubmitJobPerUserLimit" in caplog.text
+
+
+def test_a_run_that_cannot_fit_leaves_no_job_and_says_what_it_needs(store, limited_queue, monkeypatch):
+    monkeypatch.setenv("LIMIT", "2")
+    with pytest.raises(InputError, match=r"none of this run is in the queue.*room for 3 jobs"):
+        eegframe.execute(store, slurm=True)
+    assert not limited_queue()
+
+
+def test_a_job_commits_at_once_on_slurms_sigterm(store, limited_queue, in_workers, tmp_path, monkeypatch):
+    eegframe.execute(store, where="stage IN ('prepare', 'embed')", progress=False)
+    monkeypatch.setenv("LIMIT", "1")
+    (job,) = eegframe.execute(store, workers=1, slurm=True).jobs
+    variables = os.environ | {
+        "SLURM_JOB_ID": job,
+        "SUBMITIT_EXECUTOR": "slurm",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    with (
+        in_workers(faults.setting, "eegframe.executor.worker.JOB_COMMIT_INTERVAL", 600),
+        in_workers(faults.stall_in, "train_small", flag := tmp_path / "stalled"),
+        psutil.Popen([sys.executable, "-m", "submitit.core._submit", store / "logs" / "slurm"], env=variables) as batch,
+    ):
+        try:
+            wait_until(flag.exists)
+            assert ("fit", "done") not in statuses(store)
+            for process in [batch, *batch.children()]:
+                process.terminate()
+            wait_until(lambda: statuses(store).get(("fit", "done")) == 6)
+            assert statuses(store)["fit", "running"] == 1  # Slurm requeues only a job that is still there
+        finally:
+            batch.kill()
+
+
+def test_stacks_of_trainings_go_to_separate_gpu_jobs(tmp_path, limited_queue, monkeypatch):
+    monkeypatch.setenv("LIMIT", "100")
+    grid = TINY["grids"]["networks"] | {"seed": "0..95"}
+    eegframe.plan(TINY | {"models": {"tcn": {}}, "grids": {"g": grid}}, store := tmp_path / "store", progress=False)
+    jobs = eegframe.execute(store, device="cuda", slurm={"job_minutes": 1e-6}).jobs
+    fits = set(eegframe.sql("SELECT task_id FROM tasks WHERE stage = 'fit'", store)["task_id"])
+    assert [count for tasks in queued_tasks(store, jobs) if (count := len(fits.intersection(tasks)))] == [32, 32, 32]
 
 
 @pytest.mark.parametrize("job_minutes", [1e-6, 1e-3, 30])

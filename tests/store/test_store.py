@@ -113,7 +113,7 @@ def test_a_snapshot_stays_as_it_was_until_its_files_are_taken_away(store):
 def test_merging_keeps_the_batches_few_and_every_row(store):
     tasks = [f"{number:03}" for number in range(2 * merging.MOST_SMALL_BATCHES)]
     plan(store, "s", dict.fromkeys(tasks, ""))
-    claimant, ledger = Claimant(store), Ledger(store)
+    claimant, ledger = Claimant(store, "0" * 16), Ledger(store)
     for task in tasks:
         commit(store, {task: scored(float(task))})
         merging.merge_small_batches(store, claimant)

@@ -8,10 +8,22 @@ from polars.testing import assert_frame_equal
 
 import eegframe
 from benchmarks.kills import SPEC, results
-from eegframe.executor.stages import runners, training
+from tests.support.studies import simulated_spec
 
 TINY = SPEC
 PROBES = SPEC | {"models": {"bandpower": {}}, "grids": {"probes": SPEC["grids"]["probes"]}}
+
+KILLER = """
+import ctypes, os, resource, signal, sys
+from torch import nn
+
+class Killer(nn.Module):
+    def __init__(self, n_channels, n_classes):
+        super().__init__()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        print("its last words")
+        {statement}
+"""
 
 _reference_results = cache(results)
 
@@ -36,37 +48,18 @@ def wait_until(condition, seconds=90):
     return found
 
 
-def stall_in(runner, store, flag):
-    """Execute, but hang in the first batch of `runner`, after creating `flag`."""
-    run_batch = runners.run_batch
+def killer_study(folder, statement):
+    """Plan one training of a model that kills its process, ahead of a healthy model's."""
+    (folder / "killer.py").write_text(KILLER.format(statement=statement))
+    models = {"killer": {"architecture": "classifier:Killer", "code": str(folder / "killer.py")}, "tcn": {}}
+    grid = {"measure": "train", "training": {"max_batches": 2, "batch_size": 4}}
+    eegframe.plan(simulated_spec({"g": grid}, models, n_participants=4), folder / "store", progress=False)
+    return folder / "store"
 
-    def stalling(name, tasks, context):
-        if name == runner:
-            flag.touch()
-            time.sleep(600)
-        return run_batch(name, tasks, context)
 
-    runners.run_batch = stalling
+def execute_as_a_program(store):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits that it is ignored
     try:
-        eegframe.execute(store, workers=1, progress=False)
+        raise SystemExit(0 if eegframe.execute(store, workers=1, progress=False).ok else 1)
     except KeyboardInterrupt:
         raise SystemExit(130) from None
-
-
-def stall_after_saves(n_saves, store, flag):
-    """Execute, but hang in a training once it has saved its state so often."""
-    train, saves = training.train, []
-
-    def stalling(*arguments, save, **options):
-        def counting(*state):
-            save(*state)
-            saves.append(None)
-            if len(saves) == n_saves:
-                flag.touch()
-                time.sleep(600)
-
-        return train(*arguments, save=counting, **options)
-
-    training.train, training.SAVE_EVERY = stalling, 0.0
-    eegframe.execute(store, workers=1, progress=False)

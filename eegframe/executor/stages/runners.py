@@ -6,17 +6,21 @@ from typing import NamedTuple
 
 from eegframe.executor.batch import Context, Outcome, Task
 
+GPU_STACK = 32
+
 
 class Runner(NamedTuple):
     """A function in this package, and the most tasks that it takes at once.
 
     Small networks gain little from threads, so they keep to one, and their results never depend on the workers.
+    `stack` is how many of a batch's tasks a GPU trains as one model, if it does.
     """
 
     function: str
     on_cpu: int
     on_gpu: int
     threaded: bool = True
+    stack: int | None = None
 
 
 RUNNERS = {
@@ -24,7 +28,7 @@ RUNNERS = {
     "embed": Runner("embedding:embed_recording", 256, 256),
     "probe": Runner("probing:fit", 512, 512),
     "train": Runner("training:fit", 1, 1),
-    "train_small": Runner("training:fit_stacked", 1, 128, threaded=False),
+    "train_small": Runner("training:fit_stacked", 1, 128, threaded=False, stack=GPU_STACK),
     "tune": Runner("training:tune", 64, 64),
     "score_probe": Runner("probing:score", 512, 512),
     "score_network": Runner("training:score", 64, 64),

@@ -8,13 +8,14 @@ import torch
 from eegframe.errors import InputError
 from eegframe.executor.batch import Context, Outcome, Task
 from eegframe.executor.stages.reading import Setup, labelled_rows, signal_blocks
+from eegframe.executor.stages.runners import GPU_STACK
 from eegframe.executor.stages.scoring import scored
 from eegframe.measures.metrics import softmax
 from eegframe.measures.training import Diverged, Job, Recipe, Trained, predict, train
 from eegframe.models.networks import build_classifier
+from eegframe.store.files import rename
 
 NETWORK = "network.pt"
-GPU_STACK = 32
 SAVE_EVERY = 60.0  # seconds
 
 
@@ -31,7 +32,7 @@ def fit(tasks: list[Task], context: Context, stack: int = 1) -> Iterator[Outcome
     def save(index: int, state: dict[str, Any]) -> None:
         path = context.state_path(tasks[index].task_id)
         torch.save(state, unfinished := context.scratch / path.name)
-        unfinished.replace(path)
+        rename(unfinished, path)
 
     endings = train(
         lambda seed: build_classifier(setup.model, cap, setup.n_times, setup.sfreq, n_classes, seed),
