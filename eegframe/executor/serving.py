@@ -129,7 +129,9 @@ def main() -> NoReturn:
     try:
         server.serve()
         status = 0
-    except BaseException:
+    except BaseException as error:
         traceback.print_exc()
+        if isinstance(error, SystemExit) and isinstance(error.code, int):
+            status = error.code
     finally:
         os._exit(status)  # PyTorch is slow to unload, and a model's threads may never end

@@ -190,7 +190,7 @@ class Supervisor:
             for other in self._seats:
                 other.send(Withhold(unfinished))
             tasks = counted(len(unfinished), f"{self._graph.stage[unfinished[0]]} task")
-            _log.warning("A worker %s. Its %s will be tried again, apart from the rest.", death(died.status), tasks)
+            _log.warning("A worker %s. %s will be tried again, apart from the rest.", death(died.status), tasks)
         process.kill()
         dismiss(orders.store, orders.name)
         del self._seats[process]
@@ -208,7 +208,7 @@ class Supervisor:
                 f'{last_line}. Check that there is memory to spare, and that `python -c "import torch"` works. '
                 "What was finished is kept."
             )
-        _log.warning("A worker %s outside any task, and is replaced.", death(died.status))
+        _log.warning("A worker that was running no task %s. Another takes its place.", death(died.status))
 
 
 def _advice(status: int) -> str:

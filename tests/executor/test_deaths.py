@@ -24,6 +24,7 @@ def unfinished(store):
         ("os.kill(os.getpid(), signal.SIGKILL)", "lack of memory", "its last words", 1),
         ("ctypes.string_at(0)", "SIGSEGV", 'killer.py", line 10', 2),
         ("os._exit(0)", "exited with status 0", "its last words", 1),
+        ("sys.exit(3)", "exited with status 3", 'killer.py", line 10', 1),
     ],
 )
 def test_a_model_that_kills_its_process_fails_alone_with_its_cause(tmp_path, statement, cause, logged, workers):
