@@ -80,11 +80,12 @@ def test_ctrl_c_stops_and_keeps_what_is_finished(store, stalled):
     assert not list((store / "staging").iterdir())
 
 
-def kill_both(executor, worker):
+def kill_both(store, executor, worker):
     worker.suspend()
     executor.kill()
     worker.kill()
     executor.join()
+    wait_until(lambda: not claims.live_workers(Store(store)))
 
 
 def test_work_is_left_to_a_worker_on_another_host_until_it_falls_silent(
@@ -92,7 +93,7 @@ def test_work_is_left_to_a_worker_on_another_host_until_it_falls_silent(
 ):
     processes = stalled(faults.stall_in, "prepare")
     held = set(eegframe.sql("SELECT task_id FROM tasks WHERE status = 'running'", store)["task_id"])
-    kill_both(*processes)
+    kill_both(store, *processes)
     (heartbeat,) = (store / "workers").iterdir()
     heartbeat.write_text(json.dumps(json.loads(heartbeat.read_text()) | {"host": "elsewhere"}))
     with in_workers(faults.record_batches, tmp_path / "batches"), ThreadPoolExecutor(1) as pool:
@@ -111,7 +112,7 @@ def test_work_is_left_to_a_worker_on_another_host_until_it_falls_silent(
 def test_a_killed_training_resumes_from_its_state_with_the_same_result(
     store, undisturbed, stalled, in_workers, tmp_path
 ):
-    kill_both(*stalled(faults.stall_after_saves, 2))
+    kill_both(store, *stalled(faults.stall_after_saves, 2))
     with in_workers(faults.record_resumptions, tmp_path / "resumed"):
         assert eegframe.execute(store, progress=False).ok
     assert faults.notes(tmp_path / "resumed") == [True, False]
