@@ -77,8 +77,8 @@ def main() -> None:
 @click.option("--store", hidden=True, expose_value=False)
 def init(folder: str, output: str) -> None:
     """Look at a data folder and write a starter spec."""
-    click.echo(api.init(folder, output))
-    click.echo(f"\nWrote {output}. Read it, fill in any ???, and give it to `eegframe run`.")
+    _show(api.init(folder, output))
+    _show(f"\nWrote {output}. Read it, fill in any ???, and give it to `eegframe run`.")
 
 
 @main.command()

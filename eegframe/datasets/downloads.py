@@ -16,6 +16,7 @@ from eegframe.datasets.intake import Entry
 from eegframe.datasets.links import each_once
 from eegframe.datasets.patterns import match_files
 from eegframe.errors import InputError, suggest
+from eegframe.filesystem import rename
 from eegframe.identity import digest
 from eegframe.spec.datasets import Dataset, Moabb
 
@@ -140,7 +141,7 @@ def _saved_runs(section: Moabb, participant: str, folder: Path) -> dict[str, dic
             for run, raw in raws.items():
                 file, partial = f"{digest(participant, session, run)}_raw.fif", folder / f"{uuid.uuid4().hex}_raw.fif"
                 raw.pick("eeg").save(partial)  # MOABB has already turned the triggers into named annotations
-                partial.replace(folder / file)
+                rename(partial, folder / file)
                 runs[file] = {"participant": participant, "session": session, "run": run}
         originals = public.data_path(subject)
     watched = [*(originals if isinstance(originals, list) else [originals]), *(folder / file for file in runs)]

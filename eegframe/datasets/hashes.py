@@ -5,6 +5,7 @@ import uuid
 from pathlib import Path
 from typing import Any, Self
 
+from eegframe.filesystem import patiently, rename
 from eegframe.identity import file_sha256
 
 
@@ -24,7 +25,7 @@ def unchanged(stamps: dict[str, list[int] | None]) -> bool:
 def recall(path: Path) -> Any:
     """Return what `remember` wrote, or None if it is absent or damaged."""
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(patiently(path.read_bytes))
     except (FileNotFoundError, ValueError):
         return None
 
@@ -33,8 +34,8 @@ def remember(path: Path, value: object) -> None:
     """Write JSON atomically, since several plans may share a cache."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}")
-    partial.write_text(json.dumps(value))
-    partial.replace(path)
+    partial.write_text(json.dumps(value), encoding="utf-8")
+    rename(partial, path)
 
 
 class FileHashes:

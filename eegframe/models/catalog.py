@@ -27,7 +27,7 @@ def architecture(name: str) -> Architecture:
 @cache
 def channel_rows(table: str) -> dict[str, int]:
     """Each upper-case name's row in a model's channel embeddings. Row 0 belongs to the class token."""
-    return {name: row for row, name in enumerate((DATA / table).read_text().split(), start=1)}
+    return {name: row for row, name in enumerate((DATA / table).read_text(encoding="utf-8").split(), start=1)}
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def select_tensors(contents: Any, expected: Shapes, traits: Architecture, path: 
 def listed_shapes(architecture: str, size: str | None) -> Shapes:
     """The tensors that an encoder needs, under its authors' names. In the table, `{12}` stands for 0 to 11."""
     shapes = {}
-    with (DATA / "checkpoint_tensors.csv").open(newline="") as file:
+    with (DATA / "checkpoint_tensors.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             if (row["architecture"], row["size"]) == (architecture, size):
                 before, count, after = re.split(r"\{(\d+)\}", row["key"]) if "{" in row["key"] else (row["key"], "", "")

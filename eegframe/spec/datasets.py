@@ -63,6 +63,7 @@ def _named_as_they_are(value: Any) -> Any:
 
 
 Text = Annotated[str, Field(min_length=1)]
+Pattern = Annotated[Text, AfterValidator(lambda pattern: pattern.replace("\\", "/"))]  # as typed on Windows
 NameOrPath = Annotated[Text, AfterValidator(_name_or_path)]
 LabelMap = Annotated[
     dict[str, Text],
@@ -93,7 +94,7 @@ class Labels(Section):
 
     events: LabelMap | None = None
     """Event name to label, or a list of names to keep as they are. Each event is a trial."""
-    file: str | None = None
+    file: Pattern | None = None
     """A companion file below `root` that holds the events, named by a pattern over the recording's fields."""
     column: str | None = None
     """The column of an events table that names the events; by default `trial_type`, or else `value`."""
@@ -204,7 +205,7 @@ class Dataset(Section):
     """How recordings are found."""
     root: SpecPath | None = None
     """The data folder. `~` and `${VAR}` expand; a relative path starts at the spec's folder."""
-    pattern: Text | None = None
+    pattern: Pattern | None = None
     """Files below `root`. Each `{name}` becomes a text field, `{name:3}` one of that width; `*` and `**` match any."""
     participant_id: Text | None = None
     """Who a recording is from, if that takes several fields of `pattern`: `"{group}-{number}"`."""

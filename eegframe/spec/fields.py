@@ -83,8 +83,10 @@ def resolve_path(path: Path | str, info: ValidationInfo) -> Path:
     for name in re.findall(r"\$\{(\w+)\}", str(path)):
         if not os.environ.get(name):
             raise ValueError(f"the environment variable {name} is not set; set it, or write the path out")
+    # On Windows, `expandvars` would also take `%x%`, and nothing after an apostrophe.
+    expanded = re.sub(r"\$\{?(\w+)\}?", lambda found: os.environ.get(found[1], found[0]), str(path))
     folder = (info.context or {}).get("folder", Path.cwd())
-    return (folder / Path(os.path.expandvars(path)).expanduser()).resolve()
+    return (folder / Path(expanded).expanduser()).resolve()
 
 
 def _ascending(pair: tuple[float | None, float | None]) -> tuple[float | None, float | None]:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from eegframe.store.files import Seal, is_intact, names_in, patiently
+from eegframe.filesystem import patiently
+from eegframe.store.files import Seal, is_intact, names_in
 from eegframe.store.store import Store
 
 MANIFEST = "manifest.json"

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from eegframe.filesystem import patiently, rename
 from eegframe.identity import digest
-from eegframe.store.files import age, delete, names_in, paths_in, patiently, rename, shelved_in, unique_name
+from eegframe.store.files import age, delete, names_in, paths_in, shelved_in, unique_name
 from eegframe.store.store import Store
 
 # A worker that has not touched its file for this many seconds is dead. On its own host that shows at once.

@@ -10,19 +10,17 @@ import secrets
 import shutil
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TypedDict, TypeVar
+from typing import TypedDict
 
 from eegframe.errors import InputError
+from eegframe.filesystem import patiently, rename, stale_as_missing
 
 # Every name that we make in a store's folders starts with a unique name or a digest.
 _OUR_NAME = re.compile(r"([0-9a-f]{16}|[0-9a-f]{24})(\.[\w.]+)?")
-_PAUSES = (0.001, 0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds between tries at a file that is open elsewhere
-
-Result = TypeVar("Result")
 
 
 class Seal(TypedDict):
@@ -36,31 +34,6 @@ class Seal(TypedDict):
 
 def unique_name() -> str:
     return secrets.token_hex(8)
-
-
-@contextmanager
-def stale_as_missing() -> Iterator[None]:
-    """Raise FileNotFoundError in place of ESTALE, by which NFS says that another node has removed the file."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno != errno.ESTALE:
-            raise
-        raise FileNotFoundError(errno.ENOENT, error.strerror, error.filename) from error
-
-
-@stale_as_missing()
-def patiently(operation: Callable[[], Result]) -> Result:
-    """Call an operation on a file that other processes use too, and try again for some seconds if it is refused.
-
-    Windows refuses to rename or delete a file that is open, as by a reader or a virus scanner, and to open one that is
-    being renamed or deleted.
-    """
-    for pause in _PAUSES:
-        with suppress(PermissionError):
-            return operation()
-        time.sleep(pause)
-    return operation()
 
 
 def names_in(folder: Path) -> set[str]:
@@ -146,16 +119,6 @@ def staged(staging: Path, target: Path) -> Iterator[Path]:
         rename(draft, target)
     finally:
         delete(draft)
-
-
-def rename(source: Path, target: Path) -> None:
-    """Rename a file or folder, replacing a file at `target`."""
-    try:
-        patiently(lambda: source.replace(target))
-    except OSError:
-        # If its reply is lost, NFS repeats the request, which fails because the first succeeded. See rename(2).
-        if os.path.lexists(source) or not os.path.lexists(target):
-            raise
 
 
 def delete(path: Path) -> None:

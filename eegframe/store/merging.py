@@ -7,10 +7,11 @@ readers keep one, so a merge may be killed at any moment.
 from collections.abc import Callable
 from contextlib import suppress
 
+from eegframe.filesystem import stale_as_missing
 from eegframe.identity import digest
 from eegframe.store.batches import Batch, batch_names, open_batch, open_batches
 from eegframe.store.claims import Claimant
-from eegframe.store.files import delete, is_older, paths_in, stale_as_missing, unique_name
+from eegframe.store.files import delete, is_older, paths_in, unique_name
 from eegframe.store.ledger import Ledger
 from eegframe.store.parts import commit_batch
 from eegframe.store.schema import BATCH_TABLES

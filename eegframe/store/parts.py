@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from eegframe.filesystem import stale_as_missing
 from eegframe.store.batches import MANIFEST, Batch
-from eegframe.store.files import seal, staged, stale_as_missing, unique_name
+from eegframe.store.files import seal, staged, unique_name
 from eegframe.store.schema import BATCH_TABLES
 from eegframe.store.store import Store
 

@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from eegframe.errors import listing
+from eegframe.filesystem import patiently, rename
 from eegframe.store.batches import Batch, open_batches
-from eegframe.store.files import delete, is_intact, paths_in, patiently, rename, unique_name
+from eegframe.store.files import delete, is_intact, paths_in, unique_name
 from eegframe.store.ledger import Ledger
 from eegframe.store.merging import rewrite
 from eegframe.store.parts import read_part

@@ -105,7 +105,8 @@ class Snapshot:
                 self._defined.add(statement)
 
     def _explain(self, error: duckdb.Error) -> str:
-        if str(self.store.plan_folders) in str(error) or str(self.store.empty) in str(error):
+        text = str(error).replace("\\", "/")
+        if self.store.plan_folders.as_posix() in text or self.store.empty.as_posix() in text:
             return f"A plan is damaged: {error}\nRun `eegframe plan` on its spec again; no result is lost."
         return f"The query failed. {error}"
 

@@ -189,7 +189,7 @@ class Store:
             write_support_files(self)
             with staged(self.staging, folder) as draft:
                 write_plan_tables(draft, study, tables)
-                (draft / _DATASET_STATES).write_text(json.dumps(dataset_states or {}))
+                (draft / _DATASET_STATES).write_text(json.dumps(dataset_states or {}), encoding="utf-8")
             with suppress(OSError, InputError):  # there may be no earlier plan, or a damaged one
                 os.utime(self._read_pointer(pointer).folder)  # its grace starts now
             self.write_text(pointer, json.dumps(content, indent=1))

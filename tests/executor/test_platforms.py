@@ -77,6 +77,18 @@ def test_two_workers_finish_a_study_on_windows(store, undisturbed, tmp_path):
     assert_same_results(store, undisturbed)
 
 
+def test_recordings_are_found_and_planned_on_windows(tmp_path):
+    for seed in range(4):
+        write(tmp_path / f"data/s{seed}/müde.edf", noise(seed))
+    store, spec = tmp_path / "store", tmp_path / "study.yaml"
+    options = {"folder": tmp_path, "environment": {"PYTHONWARNDEFAULTENCODING": "1"}, "store": str(store)}
+    assert run_on(machines.windows, "init", tmp_path / "data", "-o", spec, **options).returncode == 0
+    text = spec.read_text(encoding="utf-8")
+    spec.write_text(text.replace("{participant}/", "{participant}\\\\"), encoding="utf-8")
+    planned = run_on(machines.windows, "plan", spec, "--store", store, **options)
+    assert "{participant}/" in text and "4 participants" in planned.stdout, planned.stderr
+
+
 def test_output_in_a_windows_code_page_takes_any_name(tmp_path):
     eegframe.plan(PROBES | {"name": "脳波"}, store := tmp_path / "store", progress=False)
     options = {"folder": tmp_path, "environment": {"PYTHONIOENCODING": "cp1252"}}

@@ -10,10 +10,10 @@ from eegframe.executor.batch import Context, Outcome, Task
 from eegframe.executor.stages.reading import Setup, labelled_rows, signal_blocks
 from eegframe.executor.stages.runners import GPU_STACK
 from eegframe.executor.stages.scoring import scored
+from eegframe.filesystem import rename
 from eegframe.measures.metrics import softmax
 from eegframe.measures.training import Diverged, Job, Recipe, Trained, predict, train
 from eegframe.models.networks import build_classifier
-from eegframe.store.files import rename
 
 NETWORK = "network.pt"
 SAVE_EVERY = 60.0  # seconds
