@@ -48,8 +48,19 @@ def read_table(
     rows = [[cell.strip() for cell in row] for row in rows]
     rows = [row for row in rows if any(row)][skip_rows:]
     if len(rows) < (1 if allow_empty else 2):
-        raise InputError(f"{path}: the table needs a header and at least one row.")
+        other_sheet = " `sheet` names another sheet." * (path.suffix.lower() in WORKBOOKS)
+        raise InputError(f"{path}: the table needs a header and at least one row.{other_sheet}")
     return _frame(rows, path, {"", "n/a"} if verbatim else _MISSING)
+
+
+def sheet_names(path: Path) -> list[str]:
+    """The sheets of a workbook; none for any other file, or for one that `read_table` refuses."""
+    from fastexcel import FastExcelError, read_excel
+
+    try:
+        return read_excel(path).sheet_names if path.suffix.lower() in WORKBOOKS else []
+    except FastExcelError:
+        return []
 
 
 def is_missing(cell: str | None) -> bool:
@@ -66,10 +77,11 @@ def check_header(table: pl.DataFrame, names: Iterable[str], path: Path) -> None:
 
 
 def _title(path: Path, first_cell: str, remedy: str = "set `skip_rows`") -> InputError:
-    return InputError(
-        f"{path}: the first row, starting {first_cell!r}, looks like a title above the header. "
-        f"Delete it or, for a participants table, {remedy}."
-    )
+    text = f"{path}: the first row, starting {first_cell!r}, looks like a title above the header. "
+    text += f"Delete it or, for a participants table, {remedy}."
+    if re.search(r"\d:\d|start", first_cell, re.IGNORECASE):
+        text += " If onsets count from the time in it, first make them count from the recording's start."
+    return InputError(text)
 
 
 def column(table: pl.DataFrame, name: str, path: Path) -> str:

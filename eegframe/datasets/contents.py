@@ -97,6 +97,8 @@ class Contents:
         The seconds that were cut off before the first sample. MNE's annotations may count them.
     echoes
         Trigger codes that only repeat an annotation under another name.
+    stuck_lines
+        The trigger lines that never fall, as bits. They are no part of its codes.
     remarks
         What the plan should say about this recording.
     """
@@ -120,6 +122,7 @@ class Contents:
     start: Start | None = None
     cropped: float = 0.0
     echoes: list[str] = field(default_factory=list)
+    stuck_lines: int = 0
     remarks: list[str] = field(default_factory=list)
 
     @property

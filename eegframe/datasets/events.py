@@ -18,8 +18,8 @@ from eegframe.datasets.formats.brainvision import read_markers
 from eegframe.datasets.formats.edf import decoded, read_edf_events
 from eegframe.datasets.formats.eeglab import read_fields, with_boundaries
 from eegframe.datasets.formats.from_mne import as_events
-from eegframe.errors import InputError, Unsettled, counted
-from eegframe.tables import WORKBOOKS, column, is_missing, read_table
+from eegframe.errors import InputError, Unsettled, counted, listing
+from eegframe.tables import WORKBOOKS, check_header, column, is_missing, read_table
 
 EVENT_TABLES = (".tsv", ".csv", ".json", *WORKBOOKS)
 _NAME_COLUMNS = ("trial_type", "value", "description")
@@ -58,7 +58,7 @@ def read_events(
     `sfreq` and `n_times` describe the recording, and `encoding` is that of annotations in EDF.
     """
     if path.suffix.lower() in EVENT_TABLES:
-        return _from_table(path, name_column, n_times / sfreq)
+        return _from_table(path, name_column, sfreq, n_times / sfreq)
     try:
         with warnings.catch_warnings(action="ignore"):
             return _from_annotations(path, sfreq, n_times, encoding)
@@ -82,7 +82,7 @@ def check_shared(path: Path, fields: Iterable[str]) -> None:
         )
 
 
-def _from_table(path: Path, name_column: str | None, length: float) -> EventFile:
+def _from_table(path: Path, name_column: str | None, sfreq: float, length: float) -> EventFile:
     """One column names the events. Breaks and MNE's `BAD` spans count in any of the usual ones."""
     table = read_table(path, allow_empty=True, verbatim=True)
     headers = {header.lower().replace(" ", "_"): header for header in table.columns}
@@ -107,6 +107,14 @@ def _from_table(path: Path, name_column: str | None, length: float) -> EventFile
         marks = (name for header in usual if (name := row[header]) and (name.startswith("BAD") or is_break(name)))
         names = dict.fromkeys(filter(None, (*(row[header] for header in naming), *marks)))
         found.events += [Event(onset, duration, name) for name in names]
+    if len(durations) > 1 and np.median(durations) > length:
+        lasting = f"most of its events last {np.median(durations):,.0f} s, and the recording {length:,.0f} s"
+        raise Unsettled(f"{path}: {lasting}. Give durations in seconds.")
+    if "sample" in headers and onsets:
+        # BIDS lets onsets decide. Samples at a rate from before resampling are common, and mostly lie beyond the end.
+        seconds = timed[headers["sample"]].cast(pl.Float64, strict=False).to_numpy() / sfreq
+        if (seconds < length).all() and np.median(np.abs(seconds - onsets)) > 0.05:
+            found.remarks.append("the columns `onset` and `sample` of its events disagree. The onsets are used.")
     if onsets and min(onsets) > _EARLIEST_DATE:
         found.start, found.counts = Start(0.0), "mne" if "description" in headers else "wall"
     elif onsets and ":" in timed[onset_column][0]:
@@ -121,7 +129,10 @@ def _time_column(table: pl.DataFrame, name: str, path: Path) -> str:
             return header
     if other := next((header for header in table.columns if header.lower().startswith(name)), None):
         raise Unsettled(f"{path}: the column {other!r} may not be in seconds. Give seconds, under the header {name}.")
-    return column(table, name, path)
+    check_header(table, [name], path)
+    raise Unsettled(
+        f"{path}: it needs a column {name!r} with each event's seconds, but has only {listing(table.columns)}."
+    )
 
 
 def _times(onsets: list[str], durations: list[str], path: Path, length: float) -> tuple[list[float], list[float]]:

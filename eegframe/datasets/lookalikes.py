@@ -23,6 +23,10 @@ def essence(name: str) -> str:
     return re.sub(r"(?<![\d.])0+(?=\d)", "", name)
 
 
+def id_form(name: str) -> str:
+    return essence(name.removeprefix("sub-"))
+
+
 def match_names(names: Iterable[str], others: Iterable[str], form: Callable[[str], str] = folded) -> dict[str, str]:
     """Map each of `names` to itself among `others` or, failing that, to the only one of the same form."""
     alike = defaultdict(set)

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import polars as pl
+
 from eegframe.datasets.bids import add_visit_fields
 from eegframe.datasets.hashes import stamp
 from eegframe.datasets.intake import Entry, Intake
-from eegframe.datasets.lookalikes import essence, folded, lookalikes, match_names
+from eegframe.datasets.lookalikes import essence, folded, id_form, lookalikes, match_names
 from eegframe.errors import InputError, listing, suggest
 from eegframe.identity import digest
 from eegframe.spec.datasets import Dataset, Participants
@@ -148,6 +150,11 @@ def _rows_by_id(
     table = read_table(path, section.sheet, section.skip_rows, verbatim=True)
     check_header(table, set(named) - intake.entries[0].fields.keys(), path)
     key = column(table, section.key, path) if section.key else table.columns[0]
+    if not section.key and (rival := _rival_key(table, ids)):
+        raise InputError(
+            f"{path}: both {key!r} and {rival!r} hold the recordings' {section.field}, in different rows. Name the "
+            "right column in `participants.key`."
+        )
     person = column(table, section.participant, path) if section.participant else None
     names = (*named, *intake.entries[0].fields, "participant")
     rows = defaultdict(list)
@@ -159,11 +166,8 @@ def _rows_by_id(
             row.pop(key, None)
         rows[cells[key]].append(row | ({"participant": cells[person]} if person else {}))
 
-    def form(name: str) -> str:
-        return essence(name.removeprefix("sub-"))
-
     spare, wanting = sorted(rows.keys() - ids), sorted(ids - rows.keys())
-    twins, back = match_names(wanting, spare, form), match_names(spare, wanting, form)
+    twins, back = match_names(wanting, spare, id_form), match_names(spare, wanting, id_form)
     twins = {name: twin for name, twin in twins.items() if back.get(twin) == name}
     if twins:
         found = listing((f"{twin} for {name}" for name, twin in twins.items()), 4)
@@ -171,6 +175,15 @@ def _rows_by_id(
     if unused := [name for name in spare if name not in twins.values()]:
         intake.notes.append(f"{path.name} has rows for {listing(unused, 4)}, but there is no such recording.")
     return key, rows | {name: rows[twin] for name, twin in twins.items()}
+
+
+def _rival_key(table: pl.DataFrame, ids: set[str]) -> str | None:
+    """A later column that holds as many of the ids as the first, which may then be only the rows' numbers."""
+    wanted = set(map(id_form, ids))
+    first, *others = ([id_form(cell) for cell in cells.fill_null("")] for cells in table)
+    n_held = max(len(wanted.intersection(first)), 3)
+    rivals = zip(table.columns[1:], others, strict=True)
+    return next((name for name, cells in rivals if cells != first and len(wanted.intersection(cells)) >= n_held), None)
 
 
 def _own_row(entry: Entry, rows: list[Row]) -> dict[str, set[str]]:

@@ -1,7 +1,6 @@
 """Which layout places a dataset's channels: a template, a positions file, or the recordings' own positions."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from eegframe.montages.placing import axes_by_names, faces_wrongly, on_head, tur
 from eegframe.spec.datasets import Dataset
 
 MOST_TO_RENAME = 32
+_SAME_CAP = 0.05  # metres, by which one electrode may differ between two heads
 
 
 def choose_layout(scans: dict[Entry, Scan], dataset: Dataset) -> Layout:
@@ -33,15 +33,32 @@ def choose_layout(scans: dict[Entry, Scan], dataset: Dataset) -> Layout:
             return layout
     if not wanted:
         raise _no_place(list(spelling))
-    points: dict[str, list[np.ndarray]] = defaultdict(list)
+    caps: dict[str, dict[str, np.ndarray]] = {}  # by recording; many share one set of positions
     placed = {}
     for entry, scan in scans.items():
-        own = {spelling[t.label]: t.position for t in scan.traces if t.label in wanted and t.position}
-        if own and (key := repr(own)) not in placed:
-            placed[key] = _placed(own, scan.unoriented, entry.name, template, dataset.position_axes)
-        for name, position in zip(own, placed[key] if own else [], strict=True):
-            points[name] += [position] if np.isfinite(position).all() else []
-    return digitised_layout({name: np.median(found, axis=0) for name, found in points.items() if found})
+        if own := {spelling[t.label]: t.position for t in scan.traces if t.label in wanted and t.position}:
+            if (key := repr(own)) not in placed:
+                positions = _placed(own, scan.unoriented, entry.name, template, dataset.position_axes)
+                placed[key] = {name: xyz for name, xyz in zip(own, positions, strict=True) if np.isfinite(xyz).all()}
+            caps[entry.name] = placed[key]
+    _check_agreement(caps)
+    names = dict.fromkeys(name for cap in caps.values() for name in cap)
+    return digitised_layout(
+        {name: np.median([cap[name] for cap in caps.values() if name in cap], axis=0) for name in names}
+    )
+
+
+def _check_agreement(caps: dict[str, dict[str, np.ndarray]]) -> None:
+    """The median of caps that face different ways would lie inside the head."""
+    (first, reference), *others = caps.items()
+    for recording, cap in others:
+        distances = [np.linalg.norm(cap[name] - reference[name]) for name in cap.keys() & reference.keys()]
+        if distances and (distance := np.median(distances)) > _SAME_CAP:
+            raise InputError(
+                f"the electrodes of {recording} lie {100 * distance:.0f} cm from those of {first}, so one of the caps "
+                "is turned or numbered otherwise. Correct its positions, or name a positions file in `layout`.",
+                "layout",
+            )
 
 
 def _no_place(labels: list[str]) -> InputError:

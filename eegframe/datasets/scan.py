@@ -75,6 +75,7 @@ class Scan:
     mains: float | None
     remarks: list[str]
     echoes: list[str]
+    stuck_lines: int
     unoriented: str | None
     landmarks: Landmarks
     stamps: dict[str, list[int] | None]
@@ -166,6 +167,7 @@ def _scan(source: Source, path: Path) -> Scan | InputError:
         mains=contents.mains,
         remarks=contents.remarks,
         echoes=contents.echoes,
+        stuck_lines=contents.stuck_lines,
         unoriented=contents.unoriented,
         landmarks=landmarks(contents.microvolts[usable], contents.sfreq),
         stamps={str(file): stamp(file) for file in contents.files} | stamps,
@@ -181,7 +183,7 @@ def _events(contents: Contents, source: Source) -> list[Event]:
         path, encoding = Path(source["events"]), source.get("options", {}).get("encoding")
         file = read_events(path, source.get("column"), contents.sfreq, contents.n_times, encoding)
         contents.remarks += file.remarks
-        contents.echoes = []
+        contents.echoes, contents.stuck_lines = [], 0
         own = [event for event in events if marks_bad_span(event) or _marks_break(event, source)]
         events = (
             aligned(file, contents, source.get("clock"), path.suffix.lower() == Path(source["path"]).suffix.lower())

@@ -1,7 +1,9 @@
 """Each recording's trials: the events that the spec labels, or the whole recording under the label of a field."""
 
 from collections import Counter
+from functools import reduce
 from itertools import pairwise
+from operator import and_
 
 import numpy as np
 
@@ -24,6 +26,9 @@ def find_trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> d
             entry: _stretches(scans[entry], dataset.segments, labels.map[value] if labels.map else value)
             for entry, value in values.items()
         }
+    if labels and labels.events and any(map(str.isdigit, labels.events)):
+        _refuse_stuck_lines(intake, scans, dataset)
+        entries = intake.included()
     events = {entry: entry.events or scans[entry].events for entry in entries}
     counts = Counter(event.name for found in events.values() for event in found)
     marks = set(map(folded, dataset.breaks or []))
@@ -43,6 +48,26 @@ def find_trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> d
         entry: [event._replace(name=wanted[event.name]) for event in found if event.name in wanted]
         for entry, found in events.items()
     }
+
+
+def _refuse_stuck_lines(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> None:
+    """A trigger line that is stuck in only some recordings has lost its part of their codes."""
+    stuck = {entry: scans[entry].stuck_lines for entry in intake.included()}
+    everywhere = reduce(and_, stuck.values())
+    numbers = [int(name) for name in (dataset.labels and dataset.labels.events) or () if name.isdigit()]
+    faults = {
+        entry: InputError(
+            f"{entry.name}: its trigger channel rests at {lines}, unlike other recordings, so codes that differ only "
+            "in those lines cannot be told apart. Give its events in `labels.file`.",
+            "bad_files",
+            "exclude",
+        )
+        for entry, lines in stuck.items()
+        if any(number & lines & ~everywhere for number in numbers)
+    }
+    intake.refuse(faults, dataset.bad_files)
+    if everywhere:
+        intake.notes.append(f"The trigger channel rests at {everywhere}, which is taken out of every code.")
 
 
 def _labels_by_name(intake: Intake, labels: dict[str, str], recordings: list[set[str]]) -> dict[str, str]:

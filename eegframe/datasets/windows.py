@@ -64,7 +64,7 @@ def tile(trials: Sequence[Event], section: Segments, sfreq: float, recording: st
     for place in np.flatnonzero(label != label[first][copy_of])[:1]:
         raise InputError(
             f"{recording}: the segment at {onset[place]:g} s is labelled both {label[first][copy_of][place]!r} and "
-            f"{label[place]!r}. Leave one of those events out of `labels.events`, or correct the file."
+            f"{label[place]!r}. Check that durations are in seconds, or leave one event out of `labels.events`."
         )
     trial = np.unique(event[first], return_inverse=True)[1]
     ends = (starts + durations.clip(0))[event[first]]

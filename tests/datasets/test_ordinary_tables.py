@@ -1,7 +1,10 @@
 """Tables as labs keep them: titles, decimal commas, BIDS's sessions and scans, and headsets' exports."""
 
+import numpy as np
 import pytest
+import scipy.io
 
+import eegframe
 from eegframe.errors import InputError
 from tests.support.devices import bids_file, write_table
 from tests.support.headsets import write_emotiv_pro, write_mind_monitor, write_openbci, write_plain
@@ -68,3 +71,34 @@ def test_a_plain_table_is_asked_for_its_rate_and_its_unit(root):
     with pytest.raises(InputError, match="`unit: nV`"):
         load(root, "{participant}.csv", arrays={"sfreq": 100})
     assert signals(load(root, arrays={"sfreq": 100}, unit="nV"))["a.csv"] == pytest.approx(noise(0), abs=1e-3)
+
+
+def test_a_column_of_row_numbers_is_not_taken_for_the_ids(root, tmp_path):
+    for seed in range(1, 4):
+        write(root / f"00{seed}.fif", noise(seed, seconds=4))
+    write_table(root / "p.tsv", ("No", "Who", "group"), (1, 3, "c"), (2, 1, "a"), (3, 2, "b"))
+    with pytest.raises(InputError, match=r"both 'No' and 'Who'.*`participants\.key`"):
+        load(root, "{participant}.fif", participants="p.tsv")
+    eegframe.init(root, tmp_path / "study.yaml")
+    assert "key: Who" in (tmp_path / "study.yaml").read_text()
+
+
+def test_durations_in_milliseconds_and_samples_that_disagree(root):
+    write(bids_file(root, "eeg.edf"), noise(0))
+    keys = {"source": "bids", "labels": {"events": ["go"]}}
+    write_table(bids_file(root, "events.tsv"), ("onset", "duration", "value"), (0, 4000, "go"), (4, 4000, "go"))
+    with pytest.raises(InputError, match="Give durations in seconds"):
+        load(root, **keys)
+    write_table(bids_file(root, "events.tsv"), ("onset", "sample", "value"), (1, 200, "go"), (5, 1000, "go"))
+    assert "`onset` and `sample` of its events disagree" in load(root, **keys).notes[0]
+
+
+@pytest.mark.parametrize("name", ["a.mat", "a.npz"])
+def test_an_array_that_describes_itself_is_held_against_the_spec(root, name):
+    variables = {"x": noise(0).reshape(8, 3, 400).transpose(2, 0, 1), "y": [1, 2, 1], "fs": 100, "chan": CHANNELS}
+    scipy.io.savemat(root / name, variables) if name == "a.mat" else np.savez(root / name, **variables)
+    arrays = {"sfreq": 100, "channels": CHANNELS, "variable": "x", "labels": "y"}
+    assert signals(load(root, arrays=arrays, unit="uV"))[name] == pytest.approx(noise(0))
+    for wrong, message in (({"sfreq": 200}, "its rate is 100 Hz"), ({"channels": CHANNELS[::-1]}, "in the order Fp1")):
+        with pytest.raises(InputError, match=message):
+            load(root, arrays=arrays | wrong, unit="uV")

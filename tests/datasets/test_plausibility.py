@@ -149,6 +149,15 @@ def test_real_caps_are_not_taken_for_turned_ones(root, template):
     assert_placed(load(root, source="bids"), measured(template))
 
 
+def test_caps_that_face_opposite_ways_are_not_averaged(root):
+    for seed, sign in enumerate((1, -1)):
+        positions = {name: point * [sign, sign, 1] for name, point in measured().items()}
+        raw = make_raw(noise(seed, len(positions), 4), positions)
+        save(raw.set_montage(mne.channels.make_dig_montage(positions, coord_frame="head")), root / f"p{seed}.fif")
+    with pytest.raises(InputError, match=r"p1\.fif lie \d+ cm from those of p0\.fif"):
+        load(root)
+
+
 def test_a_sphere_around_the_origin_is_lifted_onto_the_head(root):
     sphere = mne.channels.make_standard_montage("easycap-M10").get_positions()["ch_pos"].values()
     with_electrodes(root, dict(zip(measured(), sphere, strict=True)), {"EEGCoordinateSystem": "CapTrak"})

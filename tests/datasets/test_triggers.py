@@ -73,6 +73,21 @@ def test_a_code_that_repeats_an_annotation_makes_no_second_trial(root, suffix):
     assert all_events(root)[0] == TRIALS
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_button_that_pulls_an_idle_line_low_renames_no_stimulus(root, suffix):
+    codes = pulses(0xFF00)
+    codes[390:420] &= ~256
+    recorded(root, suffix, codes)
+    assert all_events(root) == (TRIALS, {"256": 1})
+
+
+def test_a_line_that_is_stuck_in_one_recording_stops_the_plan(root):
+    for seed, rest in enumerate((0, 2)):
+        write_edf(root / f"p{seed}.bdf", noise(seed), trigger=("Status", pulses(rest)))
+    with pytest.raises(InputError, match=r"p1\.bdf: its trigger channel rests at 2"):
+        all_events(root)
+
+
 def test_lines_with_a_channel_each_keep_their_names(root):
     lines = [1e6 * (pulses() == code) for code in (1, 2)]
     raw = make_raw(np.vstack([noise(0), *lines]), [*CHANNELS, "DIN1", "DIN2"], types=["eeg"] * 8 + ["stim"] * 2)
@@ -89,4 +104,4 @@ def test_separate_pulses_are_found_whatever_their_codes_and_widths(trials, idle)
     for code, width, gap in trials:
         expected.append((len(levels), code))
         levels += [code] * width + [0] * gap
-    assert decode(np.array(levels, float) + idle, 100) == expected
+    assert decode(np.array(levels, float) + idle, 100).events == expected

@@ -10,6 +10,7 @@ import eegframe
 from tests.support import faults, machines
 from tests.support.executors import PROBES, TINY, assert_same_results, statuses
 from tests.support.machines import run_on
+from tests.support.recordings import noise, write
 
 BUILD = ["sm_75", "sm_80", "sm_90"]
 ELSEWHERE = "0123456789abcdef"

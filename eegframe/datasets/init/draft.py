@@ -13,7 +13,7 @@ from eegframe.spec.datasets import BLANK
 
 _COMMENTS = {
     "pattern": "guessed; each {name} becomes a field of the recording",
-    "participants": "its columns become fields",
+    "participants": "its columns become fields; check that `key` holds the ids",
     "origin": "a public dataset, by its files; models that saw it in pre-training are marked",
     "select": "the others do not fit these labels",
     "layout": "GUESSED from the channels' names: check that this is your cap",
@@ -24,6 +24,7 @@ _COMMENTS = {
     "segments": "seconds",
     "split": "`participant` tests on unseen people; `trial` fits one model per person",
 }
+_NO_LABELS = "  # no task has enough trials or people; write `{field: NAME}` or `{events: [A, B]}` for yours"
 _MODELS = """
 models:
   bandpower: {}  # a baseline without weights; add cbramod, luna, reve, singlem or labram
@@ -120,6 +121,7 @@ class Draft:
             questions = [text for blank, text in self.blanks.items() if blank.partition(".")[0] == key]
             lines += [fill(text, 116, initial_indent="    # ", subsequent_indent="    # ") for text in questions]
             comment = f"  # {_COMMENTS[key]}" if key in _COMMENTS and not questions else ""
+            comment = _NO_LABELS if key == "labels" and "split" not in keys else comment
             lines.append(f"    {key}: {as_yaml(keys[key])}{comment}")
         todo = f"Fill in each {BLANK} and check" if self.blanks else "Check"
         text = f"# Written by `eegframe init`. {todo} the guesses, then `eegframe run` this file.\n\n"

@@ -5,8 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from eegframe.datasets.bids import bids_recordings
 from eegframe.datasets.events import EVENT_TABLES
@@ -15,14 +18,15 @@ from eegframe.datasets.formats.headsets import TABLE_SUFFIXES, is_bare_table, is
 from eegframe.datasets.init.naming import guess_pattern
 from eegframe.datasets.init.public import public_pattern
 from eegframe.datasets.intake import Entry
-from eegframe.datasets.lookalikes import essence
+from eegframe.datasets.lookalikes import id_form
 from eegframe.datasets.patterns import fill, walk
 from eegframe.datasets.readers import ARRAYS, READERS, header_of, suffix_of
 from eegframe.errors import InputError, listing
-from eegframe.tables import WORKBOOKS, read_table
+from eegframe.tables import WORKBOOKS, read_table, sheet_names
 
 _MNE_ANNOTATIONS = re.compile(r"[-_]annot\w*\.(fif|txt)$")
 _NO_SIGNAL = re.compile(r"[-_](annot\w*|eve|ave|cov|trans|ica|proj|fwd|inv)\.fif(\.gz)?$")
+_ID = re.compile(r"partic|subj|patient|proband|\bid|id\b|code|^vp", re.IGNORECASE)
 _MAX_TITLE_ROWS = 4
 
 
@@ -66,29 +70,41 @@ def _holds_only_annotations(path: Path) -> bool:
 
 
 def participants_table(root: Path, participants: set[str], unread: list[str]) -> dict[str, Any] | None:
-    """The keys for the first table in `root` with a column that names most of the participants, once each.
+    """The keys for the table in `root` whose column best names most of the participants, once each.
 
     Why a table cannot be read is added to `unread`.
     """
-    people = {essence(name.removeprefix("sub-")) for name in participants}
+    people, candidates = set(map(id_form, participants)), []
     for name in walk(root, depth=0):
-        if not name.lower().endswith((".csv", ".tsv", *WORKBOOKS)) or is_recording(root / name):
-            continue
-        errors = []
-        for skip_rows in range(_MAX_TITLE_ROWS + 1):
-            try:
-                table = read_table(root / name, skip_rows=skip_rows)
-            except InputError as error:
-                errors.append(str(error))
-                continue
-            for cells in table:
-                ids = [essence(cell.removeprefix("sub-")) for cell in cells.fill_null("")]
-                is_first_row = ids[0] in people or re.search(r"\d", ids[0])  # below a title, it is the header
-                fits = cells.drop_nulls().is_unique().all() and 2 * len(people & set(ids)) > len(people)
-                if fits and (is_first_row or not any(re.search(r"\d", person) for person in people)):
-                    return {"file": name, "key": cells.name} | ({"skip_rows": skip_rows} if skip_rows else {})
-        unread += errors[:1] if len(errors) > _MAX_TITLE_ROWS else []
-    return None
+        is_table = name.lower().endswith((".csv", ".tsv", *WORKBOOKS)) or name.lower() == "participants.txt"
+        is_someones = not people.isdisjoint(map(id_form, re.split(r"[_. ]", name)))
+        if is_table and not is_someones and not is_recording(root / name):
+            for keys, table in _readings(root, name, unread):
+                candidates += [(fit, keys | {"key": cells.name}) for cells in table if (fit := _fit(cells, people))]
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+
+def _readings(root: Path, name: str, unread: list[str]) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+    """Yield each sheet of a table, below each number of title rows."""
+    errors, sheets = [], [None, *sheet_names(root / name)[1:]]
+    for sheet, skip_rows in product(sheets, range(_MAX_TITLE_ROWS + 1)):
+        keys = {"file": name, "sheet": sheet, "skip_rows": skip_rows}
+        try:
+            yield {key: value for key, value in keys.items() if value}, read_table(root / name, sheet, skip_rows)
+        except InputError as error:
+            errors.append(str(error))
+    unread += errors[:1] if len(errors) == len(sheets) * (_MAX_TITLE_ROWS + 1) else []
+
+
+def _fit(cells: pl.Series, people: set[str]) -> tuple[bool, ...] | None:
+    """Rank a column as the one of ids. It gives None unless it names most of the people."""
+    ids = [id_form(cell) for cell in cells.fill_null("")]
+    if not cells.drop_nulls().is_unique().all() or 2 * len(people.intersection(ids)) <= len(people):
+        return None
+    is_header = id_form(cells.name) not in people and not cells.name.isdigit()
+    follows_header = ids[0] in people or bool(re.search(r"\d", ids[0]))  # below a title, the first cell is the header
+    counts_rows = ids == [str(row + 1) for row in range(len(ids))]
+    return is_header, follows_header, bool(_ID.search(cells.name)), not counts_rows
 
 
 def events_pattern(root: Path, pattern: str, entries: list[Entry]) -> str | None:

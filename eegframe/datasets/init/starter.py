@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegframe.datasets.cohort import Cohort, load_cohort
-from eegframe.datasets.formats.arrays import read_variables
+from eegframe.datasets.formats.arrays import own_description, read_variables
 from eegframe.datasets.init.draft import Draft
 from eegframe.datasets.init.files import events_pattern, participants_table, ways_to_read
 from eegframe.datasets.init.findings import findings
@@ -120,19 +120,24 @@ def _planned(draft: Draft, found: Survey, workshop: Workshop) -> Cohort | None:
 
 def _ask_about_arrays(draft: Draft, path: Path) -> None:
     try:
-        shapes = {name: array.shape for name, array in read_variables(path).items() if array.size > 1}
+        variables = read_variables(path)
     except Exception as error:  # the readers of damaged files fail in every way
         raise InputError(f"{path} cannot be read: {error}.") from error
+    shapes = {name: array.shape for name, array in variables.items() if array.size > 1}
     if not (signals := [name for name, shape in shapes.items() if len(shape) >= 2]):
         raise InputError(f"{path} holds no array of channels and samples, only {listing(shapes) or 'single values'}.")
     held = listing((f"{name} {' x '.join(map(str, shape))}" for name, shape in shapes.items()), 12)
-    draft.ask("arrays.sfreq", f"The sampling rate in Hz. {path.name} holds {held}.")
-    draft.ask("arrays.channels", "The name of every channel in order, such as [C3, Cz, C4].")
-    draft.ask("unit", "The unit of the numbers: V, mV, uV or nV.")
+    draft.keys["arrays"] = stated = own_description(variables, signals[0])
+    if "sfreq" not in stated:
+        draft.ask("arrays.sfreq", "The sampling rate in Hz.")
+    if "channels" not in stated:
+        draft.ask("arrays.channels", "The name of every channel in order, such as [C3, Cz, C4].")
+    draft.ask("unit", f"The unit of the numbers: V, mV, uV or nV. {path.name} holds {held}.")
     if len(signals) > 1:
         draft.ask("arrays.variable", "The variable that holds the signal.")
     elif path.suffix.lower() != ".npy":
         draft.keys["arrays"]["variable"] = signals[0]
     sizes = set(shapes[signals[0]]) if len(shapes[signals[0]]) == 3 else set()
-    if per_trial := [name for name, shape in shapes.items() if len(shape) == 1 and shape[0] in sizes]:
+    lists = [name for name, shape in shapes.items() if len(shape) == 1 and shape[0] in sizes]
+    if per_trial := [name for name in lists if len(set(map(str, variables[name]))) < shapes[name][0]]:
         draft.ask("arrays.labels", f"The variable that names each trial, such as {listing(per_trial, 3)}.")
