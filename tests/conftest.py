@@ -1,8 +1,12 @@
 import os
+import pickle
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.support import faults
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests are small, and pytest runs one process per core
 
@@ -16,6 +20,37 @@ def real_data():
     if not os.environ.get("EEGFRAME_TEST_DATA"):
         pytest.skip("set EEGFRAME_TEST_DATA to the folder of public recordings")
     return Path(os.environ["EEGFRAME_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "sitecustomize.py").write_text(faults.SITE)
+    return folder
+
+
+@pytest.fixture
+def in_workers(site, monkeypatch):
+    """Gives a context manager that plants one of `tests.support.faults` in the workers."""
+    planted, path = [], site / "sitecustomize.py.faults"
+
+    def publish():
+        (site / "draft").write_bytes(pickle.dumps(planted))
+        (site / "draft").replace(path)
+
+    @contextmanager
+    def plant(fault, *arguments):
+        planted.append(entry := (fault, arguments))
+        publish()
+        try:
+            yield
+        finally:
+            planted.remove(entry)
+            publish()
+
+    publish()
+    monkeypatch.syspath_prepend(site)
+    return plant
 
 
 @pytest.hookimpl(tryfirst=True)

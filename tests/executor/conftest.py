@@ -1,4 +1,3 @@
-import pickle
 import shutil
 from contextlib import ExitStack, contextmanager
 
@@ -49,38 +48,9 @@ def finished(undisturbed, tmp_path):
     return shutil.copytree(undisturbed, tmp_path / "finished")
 
 
-@pytest.fixture(scope="session")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    (folder / "sitecustomize.py").write_text(faults.SITE)
-    return folder
-
-
 @pytest.fixture(autouse=True)
-def in_workers(site, monkeypatch):
-    """Gives a context manager that plants one of `tests.support.faults` in the workers.
-
-    Every test here has the same `sys.path`, so that one worker can serve them all.
-    """
-    planted, path = [], site / "sitecustomize.py.faults"
-
-    def publish():
-        (site / "draft").write_bytes(pickle.dumps(planted))
-        (site / "draft").replace(path)
-
-    @contextmanager
-    def plant(fault, *arguments):
-        planted.append(entry := (fault, arguments))
-        publish()
-        try:
-            yield
-        finally:
-            planted.remove(entry)
-            publish()
-
-    publish()
-    monkeypatch.syspath_prepend(site)
-    return plant
+def same_path(in_workers):
+    """Every test here has the same `sys.path`, so that one worker can serve them all."""
 
 
 @pytest.fixture

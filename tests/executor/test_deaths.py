@@ -117,7 +117,7 @@ def test_the_next_run_has_the_same_worker_unless_it_would_be_stale(tmp_path, in_
 
 
 def test_a_users_modules_are_loaded_afresh_by_each_run_from_the_callers_path(tmp_path, monkeypatch):
-    (library := tmp_path / "library").mkdir()
+    (library := tmp_path / "site-packages").mkdir()
     monkeypatch.syspath_prepend(library)
     store = killer_study(tmp_path, "import installed; raise ValueError(installed.WORD)")
     for word in ("first", "the second"):

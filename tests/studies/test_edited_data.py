@@ -132,7 +132,7 @@ def test_a_slurm_job_notices_an_edit_made_while_it_was_queued(data, monkeypatch)
         return ["1"]
 
     monkeypatch.setattr(slurm, "submit", run_after_an_edit)
-    monkeypatch.setattr(slurm, "wait_for", lambda *_: None)
+    monkeypatch.setattr("eegframe.executor.execute.wait_for", lambda *_: None)
     with pytest.raises(eegframe.InputError, match=r"people\.csv changed"):
         execute(store, slurm={"wait": True})
     assert not Store(store).done()

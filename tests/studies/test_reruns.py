@@ -109,6 +109,9 @@ EDITS = [
     ("datasets.d.bad_channels", "interpolate", NOTHING),
     ("datasets.d.bad_files", "exclude", NOTHING),
     ("datasets.d.allow_duplicates", True, NOTHING),
+    ("datasets.d.breaks", "R", EVERYTHING),
+    ("datasets.d.position_axes", "ALS", NOTHING),  # a template places these channels
+    ("datasets.d.segments.overlap", "keep", NOTHING),
     ("datasets.d.min_segments", 2, NOTHING),
     ("datasets.d.mains", 60, "stage = 'prepare' AND model = 'brain'"),
     ("datasets.d.prefilter", {"band": [1, 40]}, EVERYTHING),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import eegframe
-from eegframe.executor.stages import training
+from tests.support import faults
 from tests.support.recordings import noise, write
 from tests.support.studies import finish
 
@@ -68,20 +68,10 @@ def embeddings(results):
 
 
 @pytest.fixture
-def inputs(monkeypatch):
-    """Observes the signal that a training is given, without building the network."""
-    given = []
-
-    def train(build, signal, jobs, **keys):
-        given.append(signal.take(np.arange(signal.starts[-1])))
-        return [(0, training.Trained({}, 0, 0.0, [], 1))]
-
-    def score(tasks, context):
-        return [training.Outcome(task.task_id) for task in tasks]
-
-    monkeypatch.setattr(training, "train", train)
-    monkeypatch.setattr(training, "score", score)
-    return lambda results: given[-1]
+def inputs(in_workers, tmp_path):
+    """Observes the signal that the last training was given."""
+    with in_workers(faults.keep_training_signal, tmp_path / "given.npy"):
+        yield lambda results: np.load(tmp_path / "given.npy")
 
 
 def test_reves_training_embeddings_ignore_the_test_trials(tmp_path):

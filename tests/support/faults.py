@@ -170,3 +170,17 @@ def record_resumptions(patch, path):
         return train(build, signal, jobs, **options)
 
     patch.setattr(training, "train", watching)
+
+
+def keep_training_signal(patch, path):
+    """Save the signal that a training is given, and build no network."""
+    import numpy as np
+
+    from eegframe.executor.stages import training
+
+    def train(build, signal, jobs, **keys):
+        np.save(path, signal.take(np.arange(signal.starts[-1])))
+        return [(0, training.Trained({}, 0, 0.0, [], 1))]
+
+    patch.setattr(training, "train", train)
+    patch.setattr(training, "score", lambda tasks, context: [training.Outcome(task.task_id) for task in tasks])
