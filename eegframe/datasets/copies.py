@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy import fft
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 Landmarks = str
 """A recording's anchors, as base64 of `_MARK` records."""

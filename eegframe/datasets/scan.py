@@ -157,6 +157,7 @@ def _scan(source: Source, path: Path) -> Scan | InputError:
         return error
     traces = [_trace(contents, place) for place in range(len(contents.labels))]
     usable = [place for place, trace in enumerate(traces) if trace.amplitude and not trace.other_type]
+    eeg = contents.microvolts if len(usable) == len(traces) else contents.microvolts[usable]
     scan = Scan(
         traces=traces,
         sfreq=contents.sfreq,
@@ -169,7 +170,7 @@ def _scan(source: Source, path: Path) -> Scan | InputError:
         echoes=contents.echoes,
         stuck_lines=contents.stuck_lines,
         unoriented=contents.unoriented,
-        landmarks=landmarks(contents.microvolts[usable], contents.sfreq),
+        landmarks=landmarks(eeg, contents.sfreq),
         stamps={str(file): stamp(file) for file in contents.files} | stamps,
     )
     remember(path, vars(scan) | {"traces": [vars(trace) for trace in traces]})

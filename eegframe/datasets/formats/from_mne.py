@@ -13,8 +13,8 @@ Options = dict[str, Any]
 
 
 def from_raw(raw: Any, unit: float = 1e6) -> Contents:
-    """`unit` is the microvolts that the reader took one stored number for. Trigger channels keep their numbers."""
-    microvolts = raw.get_data()
+    """`unit` is the microvolts that the reader took one stored number for. `raw` is used up."""
+    microvolts = raw.load_data()._data.astype(float, copy=False)  # `get_data` would copy the whole recording
     microvolts *= 1e6
     units = np.where(np.array(raw.get_channel_types()) == "stim", 1e6, unit)
     contents = Contents(list(raw.ch_names), microvolts, float(raw.info["sfreq"]), units, cropped=float(raw.first_time))
