@@ -7,18 +7,8 @@ import eegframe
 from benchmarks.script import main
 
 # eegframe imports these when it needs them. A baseline's imports are not timed here, so these are not either.
-IMPORTED_LATER = (
-    "eegframe.planner.plan",
-    "eegframe.executor.local",
-    "eegframe.executor.stages.preparing",
-    "eegframe.executor.stages.embedding",
-    "eegframe.executor.stages.probing",
-    "eegframe.executor.stages.training",
-    "eegframe.store.snapshot",
-    "mne.io.edf",
-    "pandas",
-    "scipy.signal",
-)
+# The workers' own imports are.
+IMPORTED_LATER = ("eegframe.planner.plan", "eegframe.executor.local", "eegframe.store.snapshot", "mne.io.edf", "pandas")
 
 
 def study(settings: dict[str, Any]) -> list[float]:

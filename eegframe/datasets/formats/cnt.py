@@ -19,6 +19,8 @@ def read_cnt(path: Path, options: Options) -> Contents:
     with path.open("rb") as file:
         start = file.read(2**20)
     if start[:4] in (b"RIFF", b"RF64"):
+        if path.stat().st_size < int.from_bytes(start[4:8], "little"):
+            raise ValueError("it is truncated")
         return from_raw(mne.io.read_raw_ant(path, preload=True, **options), unit=1.0)
     if len(start) < _HEADER:
         raise ValueError("it does not start with a whole Neuroscan header")

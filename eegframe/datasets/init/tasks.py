@@ -90,6 +90,8 @@ def _classes(found: Survey, events: Events) -> list[str]:
         if not (is_housekeeping(name) or is_missing(name) or _NO_CLASS.fullmatch(name))
         and 2 * sum(counts[person, name] >= MIN_PER_CLASS for person in people) >= len(people)
     ]
+    if len(stimuli := [name for name in names if not (name.isdigit() and int(name) % 256 == 0)]) >= 2:
+        names = stimuli  # the others are a response box's, on the high trigger lines
     while not _is_sleep(events, names) and _frames_trials(events, totals, names):
         names.pop(0)
     return sorted(names[:MAX_CLASSES])
