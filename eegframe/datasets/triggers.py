@@ -54,7 +54,11 @@ def decode(levels: np.ndarray, sfreq: float) -> Pulses | None:
         return None
     starts = np.append(0, changes)
     lengths, codes = np.diff(starts, append=len(levels)), np.rint(levels[starts]).astype(np.int64)
-    if (np.diff(codes) == 0).any():  # it moves by less than a code
+    steps = np.abs(np.diff(codes))
+    flickers = (
+        len(steps) > max(2 * len(levels) / sfreq, 8) and np.median(steps) <= 2 and (codes & _LOW_LINES > 16).all()
+    )
+    if flickers or not steps.all():  # by a count or two about an offset, or by less than a code
         return None
     codes, stuck = _from_rest(codes, lengths, sfreq)
     before, after = np.append(0, codes[:-1]), np.append(codes[1:], 0)

@@ -58,8 +58,9 @@ def test_levels_that_are_held_for_a_block_are_all_events(root, suffix):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_noise_gives_no_events_and_the_plan_says_so(root, suffix):
-    recorded(root, suffix, np.rint(500 + noise(1, 1)[0]))
+@pytest.mark.parametrize("size", [1, 0.015])
+def test_noise_gives_no_events_and_the_plan_says_so(root, suffix, size):
+    recorded(root, suffix, np.rint(400 + size * noise(1, 1)[0]))
     with pytest.raises(InputError, match=r"no events.*noise or an analogue signal"):
         all_events(root)
 
