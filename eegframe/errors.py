@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Self
 
 
 class InputError(Exception):
@@ -15,12 +16,13 @@ class InputError(Exception):
         super().__init__(message)
         self.key, self.guess = key, guess
 
+    def at(self, place: object) -> Self:
+        """The same error, with a place before its message."""
+        return type(self)(f"{place}: {self}", self.key, self.guess)
+
 
 class Unsettled(InputError):
     """A sound file that cannot be used until the user says or installs something. Leaving it out is no remedy."""
-
-    def at(self, place: object) -> "Unsettled":
-        return Unsettled(f"{place}: {self}", self.key, self.guess)
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
@@ -44,8 +46,8 @@ def suggest(found: str, choices: Iterable[str]) -> str:
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Begin the message of an InputError with the place in the spec that led to it."""
+    """Begin the message of an InputError with the place in the spec, or the recording, that led to it."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise error.at(place) from None

@@ -7,7 +7,7 @@ from eegframe.datasets.amplitudes import drifting_channels, implausible, odd_cha
 from eegframe.datasets.intake import Entry, Intake
 from eegframe.datasets.positions import MOST_TO_RENAME, choose_layout
 from eegframe.datasets.scan import Scan
-from eegframe.errors import InputError, listing, suggest
+from eegframe.errors import InputError, listing, located, suggest
 from eegframe.models.cap import Cap
 from eegframe.montages.channel_sets import expand_set
 from eegframe.montages.layouts import Layout, make_cap
@@ -101,11 +101,9 @@ def _name_all(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset, layout
     matched: set[str] = set()
     alive = {trace.label for entry in intake.included() for trace in scans[entry].traces if trace.fault != "flat"}
     for kinds, entries in groups.items():
-        try:
+        with located(entries[0].name):
             channels = _name(dict(kinds), dataset, layout, matched)
             _check_unnamed([channel for channel in channels if channel.label in alive], dataset, layout)
-        except InputError as error:
-            raise InputError(f"{entries[0].name}: {error}", error.key, error.guess) from error
         counts.update(dict.fromkeys(channels, len(entries)))
         for entry in entries:
             named[entry] = {channel.name: row for row, channel in enumerate(channels) if channel.name}
