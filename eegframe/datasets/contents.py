@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eegframe.datasets.lookalikes import plain
+
 Source = dict[str, Any]
 """JSON that says how to read one recording: its `path` or its `simulate` recipe, and any companion files."""
 
@@ -54,6 +56,11 @@ def microvolts_in(unit: str) -> float | None:
 def is_break(name: str) -> bool:
     """Whether an event of this name marks a discontinuity."""
     return bool(_BREAK.fullmatch(name.strip()))
+
+
+def as_breaks(events: list[Event], *names: str) -> list[Event]:
+    """Turn a format's own marks into breaks. Any duration is that of signal which is absent, and so is dropped."""
+    return [Event(event.onset, 0.0, "boundary") if plain(event.name) in names else event for event in events]
 
 
 def is_housekeeping(name: str) -> bool:

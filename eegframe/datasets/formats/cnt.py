@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eegframe.datasets.contents import Contents, Event
+from eegframe.datasets.contents import Contents, as_breaks
 from eegframe.datasets.formats.from_mne import Options, from_raw
 from eegframe.errors import Unsettled
 
@@ -27,8 +27,7 @@ def read_cnt(path: Path, options: Options) -> Contents:
     raw = mne.io.read_raw_cnt(path, preload=True, **_layout(start, path.stat().st_size, options))
     contents = from_raw(raw, unit=1.0)
     contents.positions = {}  # they are those of the traces on the screen
-    # A pause or a DC correction has no stimulus code.
-    contents.events = [Event(e.onset, 0.0, "boundary") if e.name == "0" else e for e in contents.events]
+    contents.events = as_breaks(contents.events, "0")  # a pause or a DC correction has no stimulus code
     return contents
 
 

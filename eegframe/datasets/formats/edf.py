@@ -2,13 +2,15 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.contents import Contents, Event, Start, microvolts_in
+from eegframe.datasets.contents import Contents, Event, Start, as_breaks, microvolts_in
 from eegframe.datasets.formats.from_mne import Options, from_raw
 from eegframe.errors import Unsettled, listing
 
@@ -53,6 +55,12 @@ class Header:
         start, width = place[0] * self._n_signals, place[1]
         return [self._signals[start + width * row :][:width].strip() for row in range(self._n_signals)]
 
+    def ranges(self, signals: Sequence[int]) -> np.ndarray:
+        """(4, n): the physical minimum and maximum of these signals, and the digital ones."""
+        cells = np.array([[cell.replace(",", ".") for cell in self.field(place)] for place in _RANGES])
+        return cells[:, signals].astype(float)
+
+    @cached_property
     def record_times(self) -> np.ndarray:
         """The second at which each record starts. In EDF+ its annotations open with that."""
         records = self._bytes(self._notes[0])[:, :24] if self._notes and self.n_records else np.empty(0)
@@ -66,7 +74,7 @@ class Header:
     def annotations(self) -> list[Event]:
         """Every annotation, as Latin-1, in seconds from the start of the first record."""
         text = b"".join(self._bytes(signal).tobytes() for signal in self._notes).decode("latin1")
-        first = next(iter(self.record_times()), 0.0)
+        first = next(iter(self.record_times), 0.0)
         return [
             Event(float(onset) - float(first), float(duration or 0), name)
             for onset, duration, names in _ANNOTATIONS.findall(text)
@@ -90,7 +98,7 @@ class Header:
         padded = np.zeros((len(stored), 4), np.uint8)
         padded[:, 4 - self.width :] = stored
         digital = padded.view("<i4")[:, 0] >> 8 * (4 - self.width)
-        low, high, least, most = (float(self.field(place)[signal].replace(",", ".")) for place in _RANGES)
+        low, high, least, most = self.ranges([signal])[:, 0]
         if high == low or most == least or high - low == most - least == 2**24 - 1:
             return digital
         physical = (digital - least) * ((high - low) / (most - least)) + low
@@ -115,12 +123,11 @@ def read_edf(path: Path, options: Options) -> Contents:
         raise ValueError("its header gives its records no duration, so its sampling rate is unknown")
     raw = mne.io.read_raw(path, **options | {"preload": True, "encoding": "latin1"})  # any byte passes as Latin-1
     contents, signals = _in_stated_units(raw, header.field(_UNIT)), raw._raw_extras[0]["sel"]
-    ranges = np.array([[cell.replace(",", ".") for cell in header.field(place)] for place in _RANGES])[:, signals]
-    low, high, least, most = ranges.astype(float)
+    low, high, least, most = header.ranges(signals)
     contents.bads += [contents.labels[row] for row in np.flatnonzero((low == high) | (least == most))]
     for row in raw._raw_extras[0]["stim_channel_idxs"]:
         _read_triggers(contents, row, header.codes(signals[row]), header.width == 3)
-    times = header.record_times()
+    times = header.record_times
     contents.start = header.clock(times[0])
     gaps = np.diff(times) - header.seconds
     if np.ptp(times) > 0:  # some writers give every record the time 0
@@ -139,7 +146,7 @@ def read_edf(path: Path, options: Options) -> Contents:
 def read_edf_events(path: Path) -> tuple[list[Event], Start | None]:
     """The annotations alone, as Latin-1, with the time from which they count."""
     header = Header(path)
-    return header.annotations(), header.clock(next(iter(header.record_times()), 0.0))
+    return header.annotations(), header.clock(next(iter(header.record_times), 0.0))
 
 
 def decoded(events: list[Event], encoding: str | None, remarks: list[str]) -> list[Event]:
@@ -169,7 +176,7 @@ def read_gdf(path: Path, options: Options) -> Contents:
     else:
         units = [_GDF_UNITS.get(code, "") for code in np.frombuffer(signals, "<u2", n_signals, 102 * n_signals)]
     contents = _in_stated_units(raw, units)
-    contents.events = [Event(e.onset, 0.0, "boundary") if e.name == _GDF_NEW_SEGMENT else e for e in contents.events]
+    contents.events = as_breaks(contents.events, _GDF_NEW_SEGMENT)
     return contents
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eegframe.datasets.contents import Contents, Event, is_break
+from eegframe.datasets.contents import Contents, Event, as_breaks, is_break
 from eegframe.datasets.formats.from_mne import Options, check_named_file, from_epochs, from_raw
 from eegframe.datasets.lookalikes import plain
 
@@ -29,8 +29,7 @@ def read_eeglab(path: Path, options: Options) -> Contents:
 
 
 def with_boundaries(events: list[Event]) -> list[Event]:
-    """A boundary's duration is that of the signal which was cut out, and so is no span of the recording."""
-    return [Event(e.onset, 0.0, "boundary") if plain(e.name) in ("boundary", _NUMERIC_BOUNDARY) else e for e in events]
+    return as_breaks(events, "boundary", _NUMERIC_BOUNDARY)
 
 
 def read_fields(path: Path, *names: str) -> dict[str, Any]:

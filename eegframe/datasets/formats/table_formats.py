@@ -88,12 +88,14 @@ class TableFormat:
     def is_numeric(self, place: int) -> bool:
         return 2 * sum(len(row) > place and _is_number(row[place]) for row in self.rows) > len(self.rows)
 
+    def others(self) -> set[int]:
+        """The columns whose names show that they are no EEG."""
+        return {place for pattern in (_TIME, _COUNTER, MARKER, _NOT_EEG) for place in self.matching(pattern)}
+
     def unexplained(self) -> list[int]:
         """The columns of numbers that are not known to be EEG or anything else."""
-        known = {place for pattern in (_TIME, _COUNTER, MARKER, _NOT_EEG) for place in self.matching(pattern)}
-        return [
-            place for place in range(len(self.columns)) if place not in {*known, *self.eeg} and self.is_numeric(place)
-        ]
+        known = {*self.others(), *self.eeg}
+        return [place for place in range(len(self.columns)) if place not in known and self.is_numeric(place)]
 
     def is_recording(self) -> bool:
         """Whether this is a headset's export, or mostly numbers under the names of electrodes."""
@@ -250,6 +252,6 @@ def _named(table: TableFormat, channels: list[str] | None, labels: str | None) -
             "each row must be a sample, and `arrays.channels` must name every column (`time` and `marker` are no EEG)"
         )
     table = replace(table, columns=names)
-    others = {place for pattern in (_TIME, _COUNTER, MARKER, _NOT_EEG) for place in table.matching(pattern)}
+    others = table.others()
     eeg = {place: name for place, name in enumerate(names) if place not in others}
     return with_channels(replace(table, eeg=eeg), None, labels)
