@@ -1,4 +1,4 @@
-"""What reruns after an edit: all that depends on it, and nothing else (faults 17, 21 and 22)."""
+"""What reruns after an edit: all that depends on it, and nothing else."""
 
 import copy
 import shutil

@@ -123,8 +123,8 @@ class Draft:
             comment = f"  # {_COMMENTS[key]}" if key in _COMMENTS and not questions else ""
             comment = _NO_LABELS if key == "labels" and "split" not in keys else comment
             lines.append(f"    {key}: {as_yaml(keys[key])}{comment}")
-        todo = f"Fill in each {BLANK} and check" if self.blanks else "Check"
-        text = f"# Written by `eegframe init`. {todo} the guesses, then `eegframe run` this file.\n\n"
+        request = f"Fill in each {BLANK} and check" if self.blanks else "Check"
+        text = f"# Written by `eegframe init`. {request} the guesses, then `eegframe run` this file.\n\n"
         text += "\n".join(["datasets:", f"  {name}:", *lines, _MODELS])
         counts = [count for count in (2, 4, 8, 16, 32, 64, 128) if count < self.n_channels][-3:]
         if counts:

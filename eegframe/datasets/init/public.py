@@ -9,7 +9,7 @@ from eegframe.datasets.scan import Scan
 
 # The end of every file's path, and a channel that tells the dataset from others with such names.
 _ORIGINS = {
-    "eegmmidb": (r"S\d{3}R\d\d\.edf", "Cz.."),
+    "eegmmidb": (r"S\d{3}R\d\d\.edf", "Cz"),
     "eegmat": (r"Subject\d\d_[12]\.edf", "EEG A2-A1"),
     "hbn": (r"sub-NDAR\w+_task-[\w-]+_eeg\.\w+", "E128"),
     "tuab": (r"normal/.*_s\d{3}_t\d{3}\.edf", "EEG FP1-REF"),
@@ -29,7 +29,7 @@ def public_origin(scans: dict[Entry, Scan]) -> str | None:
     labels = {trace.label.rstrip(".") for scan in scans.values() for trace in scan.traces}
     events = {event.name for scan in scans.values() for event in scan.events}
     for origin, (ending, channel) in _ORIGINS.items():
-        fits = all(re.search(f"{ending}$", entry.name) for entry in scans) and channel.rstrip(".") in labels
+        fits = all(re.search(f"{ending}$", entry.name) for entry in scans) and channel in labels
         if fits and (origin != "eegmmidb" or "T0" in events):
             return origin
     return None

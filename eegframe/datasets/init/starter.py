@@ -88,13 +88,12 @@ def _surveyed(draft: Draft, workshop: Workshop) -> Survey | None:
 
 def _with_task(draft: Draft, found: Survey, workshop: Workshop) -> tuple[Draft, Cohort | None]:
     """The draft with the first task that plans, or that only a blank keeps from planning."""
-    *tasks, last = likely_tasks(found, draft.keys.get("origin"))
-    for task in tasks:
+    for task in likely_tasks(found, draft.keys.get("origin")):
         try:
             return (candidate := draft.updated(task)), _planned(candidate, found, workshop)
-        except InputError:
-            continue
-    return (candidate := draft.updated(last)), _planned(candidate, found, workshop)
+        except InputError as error:
+            refusal = error
+    raise refusal
 
 
 def _planned(draft: Draft, found: Survey, workshop: Workshop) -> Cohort | None:
