@@ -25,8 +25,8 @@ COHORT_TABLES: dict[str, pa.Schema] = {
             "fields": pa.map_(_TEXT, _TEXT),  # the view also shows each as a column
         }
     ),
-    # `row` counts from 0 in each dataset.
-    "segments": pa.schema({"dataset": _TEXT, "row": _INTEGER, "segment_id": _TEXT, **_SEGMENT}),
+    # `row` counts from 0 in each dataset. `true_value` is the label as a number, under regression.
+    "segments": pa.schema({"dataset": _TEXT, "row": _INTEGER, "segment_id": _TEXT, **_SEGMENT, "true_value": _REAL}),
     "rejected_segments": pa.schema({"dataset": _TEXT, **_SEGMENT, "reason": _TEXT}),
     # Everything that was renamed, repaired or left out while loading, and the participants whom an alert means.
     "audit": pa.schema(

@@ -40,7 +40,7 @@ class Cohort:
     simulated: bool
     notes: list[str]
     segments: pl.DataFrame
-    """row, segment_id, participant, recording, trial, onset, label, class_index; by recording and then onset."""
+    """row, segment_id, participant, recording, trial, onset, label, class_index, true_value; by recording and onset."""
     tables: dict[str, pl.DataFrame]
     """`recordings`, `rejected_segments` and `audit`, for the store."""
     stamps: dict[str, list[int] | None]
@@ -50,6 +50,10 @@ class Cohort:
     """Those of the included recordings, by name."""
     doubts: dict[str, str] = field(default_factory=dict)
     """The message of each kind of alert that `leaks.screening` has raised."""
+
+    @property
+    def is_regression(self) -> bool:
+        return self.segments["true_value"].null_count() == 0
 
     def summary(self) -> str:
         """Describe in a few lines what is included and what was left out."""
@@ -103,6 +107,7 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
         pl.Series("segment_id", _segment_ids(included, windows, dataset.segments.length)),
         pl.all(),
         class_index=pl.col("label").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
+        true_value=pl.lit(None, pl.Float64),
     )
     return Cohort(
         cap=cap,
