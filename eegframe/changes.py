@@ -42,7 +42,8 @@ def dataset_state(cohort: Cohort, dataset: Dataset) -> DatasetState:
     split = dataset.split
     splitting = [split.by, split.field or "", *(name for stratum in split.stratify for name in stratum)]
     splitting += filter(None, [split.fold_field])
-    grouped = cohort.segments.group_by("recording").agg("trial", "onset", "label")
+    target = "true_value" if cohort.is_regression else "label"
+    grouped = cohort.segments.group_by("recording").agg("trial", "onset", target)
     windows = {name: columns for name, *columns in grouped.iter_rows()}
     recordings = {}
     for each in cohort.recordings:

@@ -88,6 +88,9 @@ class Participants(Section):
 class Labels(Section):
     """Where a segment's label comes from: events, or a field of its recording."""
 
+    kind: Literal["classes", "regression"] | None = None
+    """`regression` predicts a number: that in `field`, in `column`, or else each event's name. By default labels are
+    classes, unless they are many different numbers; then this key must say which."""
     events: LabelMap | None = None
     """Event name to label, or a list of names to keep as they are. Each event is a trial."""
     file: Pattern | None = None
@@ -106,12 +109,26 @@ class Labels(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.events and self.field) or not (self.events or self.field or self.positive):
+        if self.kind == "regression":
+            return self._is_numeric()
+        if (self.events and self.field) or not (self.events or self.field or self.positive or self.kind):
             raise ValueError("give either `events` or `field`")
         if self.map and not self.field:
             raise ValueError("`map` goes with `field`; `events` already maps names to labels")
         if not self.events and (self.file or self.column):
             raise ValueError("`file` and `column` go with `events`; a table of fields goes under `participants`")
+        return self
+
+    def _is_numeric(self) -> Self:
+        for key in ("map", "positive"):
+            if getattr(self, key):
+                raise ProblemAt(f"`{key}` goes with classes, but a regression predicts a number; drop it", key)
+        if self.field and (self.events or self.file or self.column):
+            raise ValueError("the number is either in a `field` or in the events; drop `field`, or the other keys")
+        if self.events and not self.column:
+            raise ProblemAt("name the `column` of the events table that holds these events' numbers", "events")
+        if any(name != label for name, label in (self.events or {}).items()):
+            raise ProblemAt("a regression takes a list of events to keep, such as [go], without labels", "events")
         return self
 
 
@@ -267,6 +284,13 @@ class Dataset(Section):
     regions: NameOrPath = "10"
     """The regions of `roi` pooling: `10`, `20`, or a table of your own."""
 
+    @property
+    def is_regression(self) -> bool:
+        """Whether each segment's label is a number to predict."""
+        if self.labels and self.labels.kind:
+            return self.labels.kind == "regression"
+        return self.simulate.target == "continuous"
+
     @model_validator(mode="before")
     @classmethod
     def _is_filled_in(cls, value: Any) -> Any:
@@ -286,7 +310,8 @@ class Dataset(Section):
         for key in needed.get(self.source, []):
             if getattr(self, key) is None:
                 raise ValueError(f"a dataset with `source: {self.source}` needs `{key}`")
-        if "labels" in needed.get(self.source, []) and self.labels and not (self.labels.events or self.labels.field):
+        named = self.labels is None or self.labels.events or self.labels.field or self.is_regression
+        if "labels" in needed.get(self.source, []) and not named:
             raise ProblemAt("give either `events` or `field`; `positive` only picks one of their labels", "labels")
         own = dict.fromkeys(("pattern", "participant_id", "arrays"), "files")
         for key, source in (own | {"moabb": "moabb", "simulate": "simulated"}).items():

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from eegframe.spec.fields import MAX_RATE, OneOrMore, Section, Seed
+from eegframe.spec.fields import MAX_RATE, OneOrMore, ProblemAt, Section, Seed
 
 MAX_SAMPLES = 10**7  # of one channel of a recording
 MAX_TRIALS = 2 * 10**6  # of a cohort
@@ -31,6 +31,9 @@ class Simulation(Section):
     """The sampling rate, from 50 to 100,000 Hz."""
     channels: OneOrMore[str] | None = None
     """Sites of the layout, or a bundled set. By default `10-20` on a `standard_*` layout, else the whole layout."""
+    target: Literal["classes", "continuous"] = "classes"
+    """`continuous` plants a number for a regression, with a mean of 50 and an SD of 10. Each SD raises the alpha rhythm
+    at `site` by `effect`."""
     classes: Annotated[OneOrMore[str], Field(min_length=2, max_length=10)] = ["rest", "task"]
     """The labels. The first is the baseline; each other one has a stronger rhythm at `site`."""
     label_per: Literal["trial", "participant"] = "trial"
@@ -47,6 +50,12 @@ class Simulation(Section):
     """A pattern of band powers that marks all segments of a trial, whatever its label."""
     seed: Seed = 0
     """Decides every recording."""
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if self.target == "continuous" and self.classes != type(self).model_fields["classes"].default:
+            raise ProblemAt("a continuous target has no `classes`; drop one of the two", "classes")
+        return self
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:

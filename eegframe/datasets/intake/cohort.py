@@ -11,6 +11,7 @@ from eegframe.datasets.audit import Entry, Intake
 from eegframe.datasets.cohort_tables import COHORT_TABLES
 from eegframe.datasets.find.sources import find_companions, find_entries, note_unmatched
 from eegframe.datasets.intake.channels import choose_channels, is_bipolar
+from eegframe.datasets.intake.numeric_targets import STRATA, with_strata
 from eegframe.datasets.intake.participants import check_identities, choose_recordings
 from eegframe.datasets.intake.recordings import Recording, plan_recording
 from eegframe.datasets.intake.segments import choose_segments
@@ -34,7 +35,7 @@ class Cohort:
     recordings: list[Recording]
     """The included ones, by participant and then name."""
     classes: list[str]
-    """By name, except that `labels.positive` comes last."""
+    """By name, except that `labels.positive` comes last. Under regression, the halves `lower` and `upper`."""
     reference: str
     origin: str | None
     simulated: bool
@@ -58,14 +59,12 @@ class Cohort:
     def summary(self) -> str:
         """Describe in a few lines what is included and what was left out."""
         rates = self.tables["recordings"].filter("included")["sfreq"].unique().sort()
-        labels = Counter(self.segments["label"])
         lines = [
             f"{_people(self.segments)}, {counted(len(self.recordings), 'recording')}, "
             f"{counted(len(self.cap), 'channel')} at {' and '.join(f'{rate:g}' for rate in rates)} Hz",
-            f"{len(self.segments):,} segments ({listing(f'{name}: {labels[name]:,}' for name in self.classes)}), "
-            f"{_each(self.segments)}",
+            f"{len(self.segments):,} segments ({self._targets()}), {_each(self.segments)}",
         ]
-        if len(self.classes) == 2:
+        if len(self.classes) == 2 and not self.is_regression:
             lines.append(f"positive class: {self.classes[-1]} (`labels.positive` chooses it)")
         sessions = {item.name: item.fields["session"] for item in self.recordings if "session" in item.fields}
         if 1 < len(set(sessions.values())) <= 6:
@@ -80,6 +79,13 @@ class Cohort:
         if changes := _changes(self.tables["audit"]):
             lines.append(f"{changes} (the `audit` table says why)")
         return "\n".join(lines)
+
+    def _targets(self) -> str:
+        if self.is_regression:
+            values = self.segments["true_value"].to_numpy()
+            return f"target {values.min():g} to {values.max():g}, mean {values.mean():.4g}, SD {values.std():.3g}"
+        counts = Counter(self.segments["label"])
+        return listing(f"{name}: {counts[name]:,}" for name in self.classes)
 
 
 def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False) -> Cohort:
@@ -101,13 +107,17 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
 
     everything = _window_table(windows)
     kept = everything.filter(pl.col("reason").is_null(), pl.col("recording").is_in([entry.name for entry in included]))
-    classes = _positive_last(kept["label"].unique().sort().to_list(), dataset.labels)
-    segments = kept.drop("reason").select(
+    if dataset.is_regression:
+        kept, classes = with_strata(kept, dataset.split.within_participant), list(STRATA)
+    else:
+        kept = kept.with_columns(true_value=pl.lit(None, pl.Float64))
+        classes = _positive_last(kept["label"].unique().sort().to_list(), dataset.labels)
+    segments = kept.select(
         pl.int_range(pl.len()).alias("row"),
         pl.Series("segment_id", _segment_ids(included, windows, dataset.segments.length)),
-        pl.all(),
+        pl.exclude("reason", "true_value"),
         class_index=pl.col("label").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
-        true_value=pl.lit(None, pl.Float64),
+        true_value="true_value",
     )
     return Cohort(
         cap=cap,

@@ -131,7 +131,7 @@ def _keep_labelled(intake: Intake, dataset: Dataset) -> None:
     values = _values(intake.included(), labels.field)
     if labels.map:
         _respell(intake, labels.field, list(labels.map), "labels.map")
-    elif labels.field != "participant" and (twins := lookalikes(values, values)):
+    elif labels.field != "participant" and not dataset.is_regression and (twins := lookalikes(values, values)):
         raise InputError(
             f"{labels.field} holds both {twins[0][0]!r} and {twins[0][1]!r}, which would be two classes. "
             "Spell them alike, or give each its label in `labels.map`."
@@ -144,7 +144,8 @@ def _keep_labelled(intake: Intake, dataset: Dataset) -> None:
             intake.exclude(entry, f"its {labels.field}, {value}, is not in `labels.map`")
     if lost := Counter(entry.fields.get(labels.field, "missing or NA") for entry in labelled if entry.reason):
         found = listing(f"{value} ({count:,})" for value, count in lost.most_common())
-        intake.notes.append(f"Recordings are left out whose {labels.field} is {found}. `labels.map` names the classes.")
+        hint = "" if dataset.is_regression else " `labels.map` names the classes."
+        intake.notes.append(f"Recordings are left out whose {labels.field} is {found}.{hint}")
 
 
 def _sample(intake: Intake, n: int, seed: int) -> None:

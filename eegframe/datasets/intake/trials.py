@@ -8,6 +8,7 @@ from operator import and_
 import numpy as np
 
 from eegframe.datasets.audit import Entry, Intake
+from eegframe.datasets.intake.numeric_targets import read_numbers
 from eegframe.datasets.lookalikes import caseless, clean_name, lookalikes, match_names
 from eegframe.datasets.read.contents import Event, is_bad_or_break
 from eegframe.datasets.read.scan import Scan
@@ -15,6 +16,7 @@ from eegframe.errors import InputError, suggest
 from eegframe.spec.datasets import Dataset, Segments
 
 _NO_EVENTS = "They hold no events. `labels.file` reads a companion file, and `labels.column` a column of its table."
+_NAME_THE_NUMBERS = "Say where the numbers are: in `labels.field`, or in `labels.column` of an events table."
 
 
 def find_trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> dict[Entry, list[Event]]:
@@ -22,8 +24,12 @@ def find_trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> d
     labels, entries = dataset.labels, intake.included()
     if labels and labels.field:
         values = {entry: entry.fields[labels.field] for entry in entries}
+        names = labels.map
+        if dataset.is_regression:
+            places = {value: entry.name for entry, value in reversed(values.items())}
+            names = read_numbers(places, f"its {labels.field}", "Correct it, or write n/a to leave the recording out.")
         return {
-            entry: _stretches(scans[entry], dataset.segments, labels.map[value] if labels.map else value)
+            entry: _stretches(scans[entry], dataset.segments, names[value] if names else value)
             for entry, value in values.items()
         }
     labelled = (labels and labels.events) or {}
@@ -34,15 +40,19 @@ def find_trials(intake: Intake, scans: dict[Entry, Scan], dataset: Dataset) -> d
     counts = Counter(event.name for found in events.values() for event in found)
     marks, simulated = set(map(caseless, dataset.breaks or [])), dataset.source == "simulated"
     own = [name for name in counts if simulated or not (is_bad_or_break(name) or caseless(name) in marks)]
-    own = [name for name in own if not any(name in scans[entry].echoes for entry in entries)]
+    echoes = {name for entry in entries for name in scans[entry].echoes}
+    own = [name for name in own if name not in echoes]
     if labelled:
         wanted = _labels_by_name(intake, labelled, [{event.name for event in found} for found in events.values()])
         for name in labelled:
             if caseless(name) not in map(caseless, wanted):
                 raise InputError(f"`labels.events`: no recording has an event {name!r}. {_hint(name, counts, scans)}")
+    elif dataset.is_regression:
+        places = {event.name: entry.name for entry, found in reversed(events.items()) for event in found}
+        wanted = read_numbers({name: places[name] for name in own}, "an event's name", _NAME_THE_NUMBERS)
     else:
         wanted = {name: name for name in own}
-    intake.unused_events = {name: count for name, count in counts.most_common() if name in own and name not in wanted}
+    intake.unused_events = {name: count for name, count in counts.most_common() if name not in wanted and name in own}
     return {
         entry: [event._replace(name=wanted[event.name]) for event in found if event.name in wanted]
         for entry, found in events.items()

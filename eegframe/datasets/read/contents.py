@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class SimulationRecipe(TypedDict):
     sfreq: float
     n_times: int  # of one trial
     classes: list[int]  # of each trial
+    strengths: NotRequired[list[float]]  # under a continuous target, each trial's multiple of its class's effect
     channels: list[str]
     directions: list[list[float]]  # each channel's place on the unit sphere
     focus: list[float]  # each channel's share of the effect

@@ -20,8 +20,9 @@ BAND_EDGES = (4.0, 8.0, 13.0, 30.0)  # between delta, theta, alpha, beta and gam
 CLASS_BANDS = (2, 3, 1)  # the second class has more alpha, the third more beta, the fourth more theta
 FOCUS_WIDTH = 0.25  # radians, about 2.4 cm
 CONDUCTION_WIDTH = 0.25
+TARGET_MEAN, TARGET_SD = 50.0, 10.0  # of a continuous target, like an age
 
-_LABELS, _PARTICIPANT, _RECORDING = range(3)  # independent streams of random numbers
+_LABELS, _PARTICIPANT, _RECORDING, _VALUES = range(4)  # independent streams of random numbers
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,19 @@ def simulated_recordings(section: Simulation, layout: str | None = None) -> list
     for number in range(section.n_participants):
         participant = f"sim-{number + 1:03d}"
         for session in range(1, section.n_sessions + 1):
-            classes = _trial_classes(section, number, session)
+            if section.target == "continuous":
+                values = _trial_values(section, number, session)
+                recipe = new_recipe(participant=number, session=session, classes=[1] * len(values))
+                recipe["strengths"] = [round((value - TARGET_MEAN) / TARGET_SD, 6) for value in values]
+                labels, field = list(map(str, values)), "target"
+            else:
+                classes = _trial_classes(section, number, session)
+                recipe = new_recipe(participant=number, session=session, classes=classes)
+                labels, field = [section.classes[index] for index in classes], "group"
             fields = {"participant": participant, "session": str(session)}
             if section.label_per == "participant":
-                fields["group"] = section.classes[classes[0]]
-            events = [Event(trial * length, length, section.classes[index]) for trial, index in enumerate(classes)]
-            recipe = new_recipe(participant=number, session=session, classes=classes)
+                fields[field] = labels[0]
+            events = [Event(trial * length, length, label) for trial, label in enumerate(labels)]
             recordings.append(SimulatedRecording(f"{participant}_ses-{session}", participant, fields, events, recipe))
     return recordings
 
@@ -122,6 +130,14 @@ def _trial_classes(section: Simulation, participant: int, session: int) -> list[
     return rng.permutation(np.resize(rng.permutation(n_classes), section.n_trials)).tolist()
 
 
+def _trial_values(section: Simulation, participant: int, session: int) -> list[float]:
+    """Return each trial's continuous target, which is normally distributed over trials or over participants."""
+    per_trial = section.label_per == "trial"
+    rng = np.random.default_rng([section.seed, _VALUES, participant, session if per_trial else 0])
+    values = rng.normal(TARGET_MEAN, TARGET_SD, section.n_trials if per_trial else 1)
+    return np.resize(values.round(2), section.n_trials).tolist()
+
+
 def _log_gains(recipe: SimulationRecipe, rng: np.random.Generator) -> np.ndarray:
     """Return (n_trials, n_channels, n_bands): the log gain from class effects, shifts and fingerprints."""
     classes = np.array(recipe["classes"])
@@ -133,7 +149,8 @@ def _log_gains(recipe: SimulationRecipe, rng: np.random.Generator) -> np.ndarray
         repeats, band = divmod(index - 1, len(CLASS_BANDS))
         effects[index, :, CLASS_BANDS[band]] += (1 + repeats) * np.array(recipe["focus"])
     per_trial = recipe["trial_fingerprint"] * rng.standard_normal((len(classes), *shape))
-    return recipe["effect"] * effects[classes] + fingerprint + per_trial
+    strengths = np.reshape(recipe.get("strengths", 1.0), (-1, 1, 1))
+    return recipe["effect"] * strengths * effects[classes] + fingerprint + per_trial
 
 
 def _conduction(unit_vectors: np.ndarray) -> np.ndarray:
