@@ -1,6 +1,20 @@
 """Does an EEG model survive a smaller cap, and does it need more participants or more data from each?"""
 
-from eegframe.api import advise, clean, execute, init, open, plan, report, run, schema, sql, status
+from eegframe.api import (
+    advise,
+    clean,
+    execute,
+    from_arrays,
+    from_mne,
+    init,
+    open,
+    plan,
+    report,
+    run,
+    schema,
+    sql,
+    status,
+)
 from eegframe.errors import InputError
 from eegframe.results import Results
 
@@ -10,6 +24,8 @@ __all__ = [
     "advise",
     "clean",
     "execute",
+    "from_arrays",
+    "from_mne",
     "init",
     "open",
     "plan",

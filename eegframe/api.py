@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from eegframe.errors import InputError
 from eegframe.results import Results
+from eegframe.store.files import writing_to
 from eegframe.store.store import Store
 
 if TYPE_CHECKING:
     import polars as pl
+    from numpy.typing import ArrayLike
 
     from eegframe.executor.execute import Summary
     from eegframe.executor.status import Status
@@ -44,14 +46,79 @@ def plan(spec: Spec, store: Folder = None, *, progress: bool = True) -> Plan:
     `spec` is a YAML file, the name of a bundled spec, or the same content as a dictionary. It replaces the plan of the
     same study, and is refused if a different study has its `name` in the store.
     """
+    from eegframe.datasets.memory.saving import held_datasets, save_dataset
     from eegframe.planner.loading import load_spec
 
-    study = load_spec(spec)
+    # Data from memory is saved in the store, which is made only once the rest of the spec is known to be valid.
+    held = held_datasets(spec)
+    stand_in = {"source": "simulated", "segments": {"length": 1}}
+    study = load_spec(_with_datasets(spec, dict.fromkeys(held, stand_in)))
 
     from eegframe.planner.plan import plan_study
 
     roots = [dataset.root for dataset in study.datasets.values() if dataset.root]
-    return plan_study(study, _store(store, create=True, data_folders=roots), progress)
+    opened = _store(store, create=True, data_folders=roots)
+    if held:
+        with writing_to(opened.root):
+            saved = {name: save_dataset(name, dataset, opened.cache) for name, dataset in held.items()}
+        study = load_spec(_with_datasets(spec, saved))
+    return plan_study(study, opened, progress)
+
+
+def _with_datasets(spec: Spec, datasets: dict[str, Any]) -> Spec:
+    return {**spec, "datasets": {**spec["datasets"], **datasets}} if datasets and isinstance(spec, Mapping) else spec
+
+
+def from_mne(recordings: Mapping[Any, Any], /, **keys: Any) -> dict[str, Any]:
+    """Make a dataset of MNE objects, to put under `datasets` in a spec that is a dictionary.
+
+    The objects are neither copied nor changed: each `plan` reads them as they are then.
+
+    Parameters
+    ----------
+    recordings
+        Each participant's Epochs or Raw, or a list or a dictionary of them, one for each `session`.
+    keys
+        Any keys of a dataset. By default an epoch is one segment, labelled by its event's name; `labels.column` names a
+        column of its metadata instead. A Raw needs `labels` and `segments`. `participants` may be a data frame.
+    """
+    from eegframe.datasets.memory.held import KEY
+    from eegframe.datasets.memory.mne_objects import HeldObjects
+
+    return keys | {KEY: HeldObjects(recordings)}
+
+
+def from_arrays(
+    x: ArrayLike,
+    y: ArrayLike,
+    participants: ArrayLike,
+    *,
+    ch_names: Sequence[str],
+    sfreq: float,
+    sessions: ArrayLike | None = None,
+    participants_table: Any = None,
+    **keys: Any,
+) -> dict[str, Any]:
+    """Make a dataset of arrays, to put under `datasets` in a spec that is a dictionary.
+
+    Parameters
+    ----------
+    x
+        (n_segments, n_channels, n_times), in µV unless `unit` says otherwise. Each row is one trial.
+    y, participants, sessions
+        (n_segments,): each row's label or number, whose it is, and from which session.
+    ch_names, sfreq
+        The name of each channel, and the sampling rate in Hz.
+    participants_table
+        The dataset's key `participants`: a data frame or a file of further fields.
+    keys
+        Any other keys of a dataset, such as `split`, or `labels={"kind": "regression"}`.
+    """
+    from eegframe.datasets.memory.held import KEY
+    from eegframe.datasets.memory.segment_arrays import HeldArrays
+
+    table = {} if participants_table is None else {"participants": participants_table}
+    return keys | table | {KEY: HeldArrays(x, y, participants, sessions, ch_names, sfreq)}
 
 
 def execute(

@@ -10,6 +10,7 @@ from typing import cast
 from eegframe.datasets.audit import Entry, Intake
 from eegframe.datasets.find.bids import bids_recordings, find_sidecars, unmatched_bids_files
 from eegframe.datasets.find.links import drop_duplicates
+from eegframe.datasets.find.manifests import is_manifest, manifest_entries
 from eegframe.datasets.find.patterns import files_within_depth, fill, match_files, walk
 from eegframe.datasets.find.public_datasets import eegbci_entries, moabb_entries
 from eegframe.datasets.read.contents import RecordingSource
@@ -32,6 +33,8 @@ def find_entries(dataset: Dataset, cache: Path) -> list[Entry]:
     root = dataset.root
     assert root is not None
     pattern = dataset.pattern
+    if pattern and is_manifest(pattern):
+        return manifest_entries(root / pattern)
     found = drop_duplicates(root, match_files(root, pattern), cache) if pattern else bids_recordings(root)
     if not found:
         wanted = pattern or "sub-*/**/eeg/sub-*_eeg.{edf,bdf,vhdr,set}"
@@ -48,7 +51,7 @@ def note_unmatched(intake: Intake, dataset: Dataset) -> None:
     found = {entry.name for entry in intake.entries}
     if dataset.source == "bids" and dataset.root and (strays := unmatched_bids_files(dataset.root, found)):
         intake.notes.append(f"These files belong to no recording with a BIDS name: {listing(strays, 4)}.")
-    if dataset.root is None or dataset.pattern is None:
+    if dataset.root is None or dataset.pattern is None or is_manifest(dataset.pattern):
         return
     matched = match_files(dataset.root, dataset.pattern).keys()
     if repeats := sorted(matched - found):

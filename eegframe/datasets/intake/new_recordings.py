@@ -19,6 +19,7 @@ from eegframe.datasets.intake.recordings import Recording, plan_recording
 from eegframe.datasets.intake.segments import choose_segments
 from eegframe.datasets.lookalikes import clean_name, match_names
 from eegframe.datasets.read.contents import Event
+from eegframe.datasets.read.formats.saved import SAVED_EPOCHS
 from eegframe.datasets.read.readers import ARRAYS, suffix_of
 from eegframe.datasets.read.scan import Scan, Trace, scan_all
 from eegframe.datasets.signal.feasibility import check_prefilter
@@ -191,10 +192,10 @@ def _epochs(entry: Entry, scan: Scan) -> list[Event]:
     if suffix_of(path) in ARRAYS and scan.breaks:
         return [Event(start / scan.sfreq, (stop - start) / scan.sfreq, "epoch") for start, stop in pairwise(edges)]
     # The readers give each epoch an event that lasts until its end.
-    by_end = {round((event.onset + event.duration) * scan.sfreq): event for event in scan.events}
+    by_end = {round((event.onset + event.duration) * scan.sfreq): event for event in scan.events if event.duration}
     if sorted(by_end) != edges[1:] or len(set(np.diff(edges))) > 1:
         return []
-    if not scan.breaks:  # one epoch, or an annotation that lasts until the end
+    if not scan.breaks and not path.endswith(SAVED_EPOCHS):  # one epoch, or an annotation that lasts until the end
         import mne
 
         if not suffix_of(path).startswith(".fif") or mne.what(path) != "epochs":

@@ -18,6 +18,7 @@ from eegframe.datasets.read.formats.edf import read_edf, read_gdf
 from eegframe.datasets.read.formats.eeglab import read_eeglab
 from eegframe.datasets.read.formats.from_mne import Options
 from eegframe.datasets.read.formats.headsets import read_signal_table
+from eegframe.datasets.read.formats.saved import SAVED, read_saved
 from eegframe.datasets.read.formats.table_formats import TABLE_SUFFIXES
 from eegframe.errors import InputError, Unsettled
 
@@ -85,6 +86,8 @@ def read_contents(source: RecordingSource) -> Contents:
 
 def _read(path: Path, arrays: Options, options: Options) -> Contents:
     suffix = suffix_of(path)
+    if suffix == SAVED:
+        return read_saved(path)
     if suffix in TABLE_SUFFIXES:
         return read_signal_table(path, arrays.get("sfreq"), arrays.get("channels"), arrays.get("labels"))
     if suffix in ARRAYS and arrays.get("sfreq") and arrays.get("channels"):
