@@ -277,6 +277,9 @@ class Dataset(Section):
     """Leave out participants with fewer segments."""
     allow_duplicates: bool = False
     """Permit the same signal under two participants, or twice under a split within participants."""
+    unrelated_ids: bool = False
+    """Under `test_dataset`, equal ids in this dataset and the other are different people. Shared signal still stops
+    the plan."""
     split: Split = Split()
     """Who or what is in train, validation and test."""
     reference: Literal["montage_average", "full_average", "none"] | None = None

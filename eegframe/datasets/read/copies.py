@@ -40,9 +40,14 @@ def landmarks(microvolts: np.ndarray, sfreq: float) -> Landmarks:
     windows = (windows - windows[:, [width // 2]]).astype(np.float32)
     polarity = np.sign(windows[:, [0]] - windows[:, [lag]])  # gives an inverted copy the same bits
     spectra = polarity * fft.rfft(windows * np.hanning(width + 1)[:-1].astype(np.float32))[:, _BINS]
-    marks = np.empty(len(rows), _MARK)
+    return encode_landmarks(windows, spectra, samples / sfreq)
+
+
+def encode_landmarks(windows: np.ndarray, spectra: np.ndarray, seconds: np.ndarray) -> Landmarks:
+    """Hash the distinctive anchors, given each one's signal, its 32 complex64 Fourier coefficients and its time."""
+    marks = np.empty(len(windows), _MARK)
     marks["shape"] = np.packbits(spectra.view(np.float32) > 0).view(">u8")
-    marks["millisecond"] = np.rint(1000 * samples / sfreq)
+    marks["millisecond"] = np.rint(1000 * seconds)
     marks = marks[_is_distinctive(windows, spectra)]
     return base64.b64encode(marks[~_recurs(marks)].tobytes()).decode()
 
