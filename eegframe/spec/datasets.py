@@ -92,11 +92,13 @@ class Labels(Section):
     """`regression` predicts a number: that in `field`, in `column`, or else each event's name. By default labels are
     classes, unless they are many different numbers; then this key must say which."""
     events: LabelMap | None = None
-    """Event name to label, or a list of names to keep as they are. Each event is a trial."""
+    """Event name to label, or a list of names to keep as they are. Each event is a trial. Under regression, the types
+    of the rows whose `column` is used; by default every row with a number."""
     file: Pattern | None = None
     """A companion file below `root` that holds the events, named by a pattern over the recording's fields."""
     column: str | None = None
-    """The column of an events table that names the events; by default `trial_type`, or else `value`."""
+    """The column of an events table that names the events; by default `trial_type`, or else `value`. Under
+    regression, the column that holds the numbers."""
     clock: Literal["recording", "file"] | None = None
     """Where a companion file's onsets count from, if the files leave doubt: the `recording`'s first sample, in stored
     signal alone, or the `file`'s own start, with any pauses and cropped signal."""
@@ -107,15 +109,20 @@ class Labels(Section):
     positive: Text | None = None
     """Which of two labels is the positive class, whose recall is the sensitivity. By default the last by name."""
 
+    @property
+    def names_a_source(self) -> bool:
+        """Whether it says where labels come from. With only `kind` or `column`, every event is a trial."""
+        return bool(self.events or self.field or self.column or self.kind)
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if self.kind == "regression":
             return self._is_numeric()
-        if (self.events and self.field) or not (self.events or self.field or self.positive or self.kind):
+        if (self.events and self.field) or not (self.names_a_source or self.positive):
             raise ValueError("give either `events` or `field`")
         if self.map and not self.field:
             raise ValueError("`map` goes with `field`; `events` already maps names to labels")
-        if not self.events and (self.file or self.column):
+        if (self.field or not self.names_a_source) and (self.file or self.column):
             raise ValueError("`file` and `column` go with `events`; a table of fields goes under `participants`")
         return self
 
@@ -149,7 +156,8 @@ class Segments(Section):
     max_per_event: Count | None = None
     """Keep the first so many segments of each trial."""
     max_per_label: Count | None = None
-    """Keep each participant's first so many segments of each label."""
+    """Keep each participant's first so many segments of each label. Under regression, of each value of `labels.field`,
+    or of all their trials together."""
 
 
 class Arrays(Section):
@@ -313,8 +321,7 @@ class Dataset(Section):
         for key in needed.get(self.source, []):
             if getattr(self, key) is None:
                 raise ValueError(f"a dataset with `source: {self.source}` needs `{key}`")
-        named = self.labels is None or self.labels.events or self.labels.field or self.is_regression
-        if "labels" in needed.get(self.source, []) and not named:
+        if "labels" in needed.get(self.source, []) and self.labels and not self.labels.names_a_source:
             raise ProblemAt("give either `events` or `field`; `positive` only picks one of their labels", "labels")
         own = dict.fromkeys(("pattern", "participant_id", "arrays"), "files")
         for key, source in (own | {"moabb": "moabb", "simulate": "simulated"}).items():

@@ -45,6 +45,14 @@ def test_each_class_has_its_rhythm_at_the_site_and_nowhere_else():
         assert max(map(abs, [*found.values(), *class_effect(recording, label, other).values()])) < 0.12
 
 
+@pytest.mark.parametrize("effect", [0, 0.4])
+def test_each_sd_of_a_continuous_target_raises_the_rhythm_by_the_effect(effect):
+    (recording,) = cohort(n_participants=1, n_trials=300, target="continuous", shift=0, effect=effect)
+    values = [float(event.name) for event in recording.events]
+    slopes = 10 * np.polyfit(values, log_amplitudes(recording, (8.5, 12.5)), 1)[0]
+    assert slopes == pytest.approx([effect * (name == "C3") for name in recording.recipe["channels"]], abs=0.06)
+
+
 def test_with_no_effect_even_a_shift_says_nothing_about_the_label():
     (recording,) = cohort(n_participants=1, n_trials=200, effect=0, shift=5)
     assert max(map(abs, class_effect(recording, "task", (8, 13)).values())) < 0.1

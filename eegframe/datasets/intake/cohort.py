@@ -141,6 +141,9 @@ def load_cohort(name: str, dataset: Dataset, cache: Path, progress: bool = False
 
 def _scan(intake: Intake, dataset: Dataset, cache: Path, title: str | None) -> dict[Entry, Scan]:
     entries = intake.included()
+    for entry in entries:
+        if dataset.is_regression and "column" in entry.source:
+            entry.source["numeric"] = True
     results = dict(zip(entries, scan_all([entry.source for entry in entries], cache, title), strict=True))
     faults = {entry: result for entry, result in results.items() if isinstance(result, InputError)}
     intake.refuse(faults, dataset.bad_files)

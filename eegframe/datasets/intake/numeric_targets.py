@@ -1,14 +1,16 @@
 """Read the numbers that a regression predicts, and divide them into a lower and an upper half."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
 
-from eegframe.errors import InputError
+from eegframe.errors import InputError, listing
 
 STRATA = ["lower", "upper"]
+_MAX_CODES = 10
+_MIN_MEASUREMENTS = 5
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -17,6 +19,28 @@ def as_number(text: str) -> float | None:
     """Parse a number with a decimal point or comma. Return None for any other text."""
     text = text.strip().replace("\N{MINUS SIGN}", "-")
     return float(text.replace(",", ".")) + 0.0 if _NUMBER.fullmatch(text) else None
+
+
+def are_measurements(values: Collection[str]) -> bool:
+    """Whether some participants' or trials' values look like ages or scores, rather than a few codes of classes.
+
+    They do if nearly all are numbers, and there are over ten different ones, or at least five that seldom repeat.
+    """
+    numbers = [number for number in map(as_number, values) if number is not None]
+    n_different = len(set(numbers))
+    seldom_repeat = n_different >= _MIN_MEASUREMENTS and 2 * n_different > len(numbers)
+    return len(numbers) >= 0.8 * len(values) and (n_different > _MAX_CODES or seldom_repeat)
+
+
+def check_codes(values: Collection[str], name: str) -> None:
+    """Raise an error if a field or column that would be taken for classes seems to hold measurements."""
+    if are_measurements(values):
+        different = dict.fromkeys(values)
+        raise InputError(
+            f"{name} holds {len(different):,} different values, such as {listing(list(different)[:3])}, and each would "
+            "be a class. To predict the number, add `kind: regression` to `labels`. If they are classes, add "
+            "`kind: classes`."
+        )
 
 
 def read_numbers(places: Mapping[str, str], what: str, remedy: str) -> dict[str, str]:

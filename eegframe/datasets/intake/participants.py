@@ -5,6 +5,7 @@ from pathlib import Path
 
 from eegframe.datasets.audit import Entry, Intake
 from eegframe.datasets.find.bids import add_visit_fields
+from eegframe.datasets.intake.numeric_targets import check_codes
 from eegframe.datasets.intake.participant_table import as_fields, join_table, rows_by_id
 from eegframe.datasets.lookalikes import lookalikes, match_names
 from eegframe.errors import InputError, listing, suggest
@@ -129,6 +130,9 @@ def _keep_labelled(intake: Intake, dataset: Dataset) -> None:
     if labels is None or labels.field is None:
         return
     values = _values(intake.included(), labels.field)
+    if not (labels.kind or labels.map or dataset.is_regression or labels.field == "participant"):
+        held = dict.fromkeys((entry.participant, entry.fields.get(labels.field)) for entry in intake.included())
+        check_codes([value for _, value in held if value], labels.field)
     if labels.map:
         _respell(intake, labels.field, list(labels.map), "labels.map")
     elif labels.field != "participant" and not dataset.is_regression and (twins := lookalikes(values, values)):

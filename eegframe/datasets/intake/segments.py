@@ -38,7 +38,9 @@ def choose_segments(
     if dataset.quality:
         _reject_clipped(intake, windows, recordings, dataset, cache, title)
     if dataset.segments.max_per_label:
-        _limit_per_label(windows, dataset.segments.max_per_label)
+        by_label = not dataset.is_regression or bool(dataset.labels and dataset.labels.field)
+        _limit_per_label(windows, dataset.segments.max_per_label, by_label)
+    no_trial = "no trial with a number" if dataset.is_regression else "none of `labels.events`"
     totals: Counter[str] = Counter()
     for entry, found in windows.items():
         totals[entry.participant] += int(found.kept.sum())
@@ -49,18 +51,19 @@ def choose_segments(
         for reason, count in reasons.items():
             intake.record("segment", "excluded", reason, entry, count=count)
         if not found.kept.any():
-            why = f"every segment is rejected: {listing(reasons)}" if reasons else "it has none of `labels.events`"
+            why = f"every segment is rejected: {listing(reasons)}" if reasons else f"it has {no_trial}"
             intake.exclude(entry, why)
         elif (total := totals[entry.participant]) < dataset.min_segments:
             intake.exclude(entry, f"the participant has {total} segments, fewer than `min_segments`")
-    _note_rejections(intake, windows)
+    _note_rejections(intake, windows, no_trial)
     kept = {label for entry in intake.included() for label in windows[entry].label[windows[entry].kept]}
-    if lost := sorted({label for found in windows.values() for label in found.label} - kept):
+    lost = sorted({label for found in windows.values() for label in found.label} - kept)
+    if lost and not dataset.is_regression:
         intake.notes.append(f"No segment is left with the label {listing(lost)}.")
     return windows
 
 
-def _note_rejections(intake: Intake, windows: dict[Entry, Windows]) -> None:
+def _note_rejections(intake: Intake, windows: dict[Entry, Windows], no_trial: str) -> None:
     reasons = Counter(reason for found in windows.values() for reason in found.reason.tolist())
     if n_overlapping := reasons[MIXED] + reasons[REPEATED]:
         text = (
@@ -72,7 +75,7 @@ def _note_rejections(intake: Intake, windows: dict[Entry, Windows]) -> None:
             raise InputError(text)
         intake.notes.append(text)
     if without_events := [entry.name for entry, found in windows.items() if not len(found.onset)]:
-        intake.notes.append(f"Left out for having none of `labels.events`: {listing(without_events, 4)}.")
+        intake.notes.append(f"Left out for having {no_trial}: {listing(without_events, 4)}.")
 
 
 def _reject_clipped(
@@ -111,10 +114,12 @@ def _measure_clipping(recipe: SignalRecipe, onsets: list[float], length: float, 
     remember(path, [int(beyond[start : start + n_times].sum()) / n_times for start in starts])
 
 
-def _limit_per_label(windows: dict[Entry, Windows], limit: int) -> None:
+def _limit_per_label(windows: dict[Entry, Windows], limit: int, by_label: bool) -> None:
+    """Keep each participant's first segments: of each label or, where each trial has its own number, of them all."""
     taken: Counter[tuple[str, str]] = Counter()
     for entry, found in windows.items():
-        for label in set(found.label):
-            mine = found.kept & (found.label == label)
+        labels = found.label if by_label else np.full(len(found.label), "")
+        for label in set(labels):
+            mine = found.kept & (labels == label)
             found.reject(mine & (mine.cumsum() + taken[entry.participant, label] > limit), "over `max_per_label`")
             taken[entry.participant, label] += int(mine.sum())

@@ -95,7 +95,7 @@ def reject_unusable(windows: Windows, trials: Sequence[Event], scan: Scan, rows:
             windows.reject(_repeated(windows, scan, section.length - slack), REPEATED)
 
 
-def _overlaps(start: np.ndarray, stop: np.ndarray, spans: Sequence[tuple[float, float]]) -> np.ndarray:
+def _overlaps(start: np.ndarray, stop: np.ndarray, spans: Sequence[tuple[float, float]] | np.ndarray) -> np.ndarray:
     firsts, lasts = np.sort(np.array(spans, dtype=float).reshape(-1, 2), axis=0).T
     return np.searchsorted(firsts, stop) > np.searchsorted(lasts, start, side="right")
 
@@ -103,11 +103,13 @@ def _overlaps(start: np.ndarray, stop: np.ndarray, spans: Sequence[tuple[float, 
 def _mixed(windows: Windows, trials: Sequence[Event], length: float, slack: float) -> np.ndarray:
     """Mark windows that overlap a trial of another label, or that start after a later trial of another label began."""
     mixed = np.zeros(len(windows.onset), bool)
-    for label in {trial.name for trial in trials}:
-        others, mine = [trial for trial in trials if trial.name != label], windows.label == label
-        start, ended = windows.onset[mine], windows.trial_end[mine]
-        spans = [(trial.onset, trial.onset + trial.duration) for trial in others]
-        onsets = np.sort([trial.onset for trial in others])
+    codes = {name: code for code, name in enumerate({trial.name for trial in trials})}  # a regression has thousands
+    of_trials = np.array([codes[trial.name] for trial in trials])
+    of_windows = np.array([codes[label] for label in windows.label])
+    all_spans = np.array([(trial.onset, trial.onset + trial.duration) for trial in trials])
+    for code in codes.values():
+        spans, mine = all_spans[of_trials != code], of_windows == code
+        start, ended, onsets = windows.onset[mine], windows.trial_end[mine], np.sort(spans[:, 0])
         passed = np.searchsorted(onsets, start + slack) > np.searchsorted(onsets, ended - slack)
         mixed[mine] = _overlaps(start + slack, start + length - slack, spans) | (passed & (start > ended))
     return mixed

@@ -24,10 +24,11 @@ def rate_confound(cohort: Cohort) -> Doubt | None:
     rates = {name: str(round(scan.sfreq)) for name, scan in cohort.scans.items()}
     if not (seen := _association(cohort, rates, "sampling rate", _LEVEL)):
         return None
+    target, remedy = ("target", "Predict the target") if cohort.is_regression else ("label", "Compare the labels")
     return Doubt(
         "rate_confound",
         f"{seen} Files of different rates often come from different amplifiers or filters, whose traces survive "
-        "resampling and can pass for the label. Compare the labels among files of one rate.",
+        f"resampling and can pass for the {target}. {remedy} among files of one rate.",
     )
 
 
@@ -36,13 +37,19 @@ def site_confound(cohort: Cohort, dataset: Dataset) -> Doubt | None:
     names = {name for recording in cohort.recordings for name in recording.fields}
     names = {name for name in names if _SITE_FIELD.search(_words(name)) or name == dataset.split.fold_field}
     names -= {dataset.labels.field} if dataset.labels else set()
+    target, remedy = "label", "compare the labels within one of its values, or recruit each label evenly over them"
+    if cohort.is_regression:
+        target, remedy = (
+            "target",
+            "predict the target within one of its values, or recruit the same range of targets in each",
+        )
     for name in sorted(names):
         values = {recording.name: value for recording in cohort.recordings if (value := recording.fields.get(name))}
         if seen := _association(cohort, values, f"`{name}` field", _LEVEL / len(names)):
             return Doubt(
                 "site_confound",
-                f"{seen} Equipment and surroundings leave traces in the EEG that can pass for the label. Use `select` "
-                "to compare the labels within one of its values, or recruit each label evenly over them.",
+                f"{seen} Equipment and surroundings leave traces in the EEG that can pass for the {target}. "
+                f"Use `select` to {remedy}.",
             )
     return None
 
@@ -76,8 +83,9 @@ def _association(cohort: Cohort, values: Mapping[str, str], what: str, level: fl
     p_value = (1 + np.sum(shuffled >= found - 1e-9)) / (1 + _N_SHUFFLES)
     if p_value > level or found < shuffled.mean() + _MIN_LEAD * (1 - shuffled.mean()):
         return None
+    label = "a high or low target in" if cohort.is_regression else "the label of"
     return (
-        f"The {what} alone, with its {n_values:,} values, predicts the label of "
+        f"The {what} alone, with its {n_values:,} values, predicts {label} "
         f"{counted(cases['participant'].n_unique(), 'participant')} with a balanced accuracy of {found:.2f}, where "
         f"shuffled labels give {shuffled.mean():.2f}."
     )

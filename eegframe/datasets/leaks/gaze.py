@@ -48,12 +48,13 @@ def eye_confound(cohort: Cohort, dataset: Dataset, cache: Path) -> Doubt | None:
         remember(path, score := _eye_score(waves, labels, eyes))
     if not score:
         return None
+    label, between = ("a high or low target", "the two") if cohort.is_regression else ("the label", "labels")
     return Doubt(
         "eyes",
-        f"Slow waves in the {counted(int(eyes.sum()), 'channel')} beside the eyes predict the label with AUROC "
-        f"{score:.2f} in a sample of {sum(len(trials) for _, trials in sample):,} trials, and differ more between "
-        "labels there than anywhere else. A model may then score by eye movements or blinks and not by the brain. "
-        "Report each model's score on a montage without the frontal channels too.",
+        f"Slow waves in the {counted(int(eyes.sum()), 'channel')} beside the eyes predict {label} "
+        f"with AUROC {score:.2f} in a sample of {sum(len(trials) for _, trials in sample):,} trials, and differ more "
+        f"between {between} there than anywhere else. A model may then score by eye movements or blinks and not by the "
+        "brain. Report each model's score on a montage without the frontal channels too.",
     )
 
 

@@ -21,9 +21,9 @@ def time_confound(cohort: Cohort, dataset: Dataset) -> Doubt | None:
     """Doubt labels that come in blocks under a split by trial, in a fixed order, or from different periods."""
     trials = _timeline(cohort)
     message = (
-        (_in_blocks(trials) if dataset.split.by == "trial" else None)
-        or _in_fixed_order(trials)
-        or _in_different_periods(trials)
+        (_in_blocks(trials, cohort.is_regression) if dataset.split.by == "trial" else None)
+        or _in_fixed_order(trials, cohort.is_regression)
+        or _in_different_periods(trials, cohort.is_regression)
     )
     return Doubt("time_confound", message) if message else None
 
@@ -56,7 +56,7 @@ def _count(fields: dict[str, str]) -> tuple[int, ...] | None:
     return tuple(int(number[1]) for number in numbers if number) or None
 
 
-def _in_blocks(trials: pl.DataFrame) -> str | None:
+def _in_blocks(trials: pl.DataFrame, is_regression: bool) -> str | None:
     """Test whether neighbouring trials share a label more often than they would in a shuffled order."""
     n_trials, n_alike = pl.len().over("participant").cast(float), pl.len().over("participant", "label")
     chance = ((n_alike - 1) / (n_trials - 1)).mean().over("participant")
@@ -66,6 +66,12 @@ def _in_blocks(trials: pl.DataFrame) -> str | None:
     least = max(_MIN_STICKINESS * (len(pairs) - expected), NormalDist().inv_cdf(1 - _LEVEL / 5) * spread)
     if n_same - expected <= least:
         return None
+    if is_regression:
+        return (
+            f"The target changes slowly: {n_same:,} of {len(pairs):,} neighbouring trials lie on the same side of its "
+            f"median, where a random order gives {expected:,.0f}. A split by trial then tests on the neighbours of "
+            "training trials, so slow drift in the signal can pass for the target. Hold out whole runs or sessions."
+        )
     return (
         f"Labels come in blocks: {n_same:,} of {len(pairs):,} neighbouring trials share one, where a random order "
         f"gives {expected:,.0f}. A split by trial then tests on the neighbours of training trials, so slow drift in "
@@ -74,10 +80,16 @@ def _in_blocks(trials: pl.DataFrame) -> str | None:
     )
 
 
-def _in_fixed_order(trials: pl.DataFrame) -> str | None:
+def _in_fixed_order(trials: pl.DataFrame, is_regression: bool) -> str | None:
     """Test whether one label comes first, or last, again and again. Drift that people share survives any split."""
     for within, where in (("recording", "within each recording"), ("sequence", "over each participant's recordings")):
-        if found := _separation(trials, "place", within):
+        if (found := _separation(trials, "place", within)) and is_regression:
+            return (
+                f"The target rises or falls {where}: time alone tells high values from low ones with AUROC "
+                f"{found[0]:.2f}, in {counted(found[1], 'participant')}. Drowsiness or drying electrodes would then "
+                "look like the target, and no split can tell them apart. Report the trend as a limit of the study."
+            )
+        if found:
             return (
                 f"Labels come in a fixed order {where}: time alone tells one from the rest with AUROC {found[0]:.2f}, "
                 f"in {counted(found[1], 'participant')}. Drowsiness or drying electrodes would then look like the "
@@ -87,12 +99,18 @@ def _in_fixed_order(trials: pl.DataFrame) -> str | None:
     return None
 
 
-def _in_different_periods(trials: pl.DataFrame) -> str | None:
+def _in_different_periods(trials: pl.DataFrame, is_regression: bool) -> str | None:
     """Test whether the participants of one label were recorded before the others."""
     people = trials.filter(pl.col("label").n_unique().over("participant") == 1).drop_nulls("start")
     people = people.group_by("participant").agg(pl.col("label").first(), pl.col("start").min(), everyone=0)
     if not (found := _separation(people, "start", "everyone")):
         return None
+    if is_regression:
+        return (
+            f"The target follows the date of recording: the date alone tells high values from low ones with AUROC "
+            f"{found[0]:.2f}, in {counted(found[1], 'participant')}. Any change of equipment, room or staff in that "
+            "time would look like the target. Test on participants from one period."
+        )
     return (
         f"The groups were recorded in different periods: the date alone tells one label from the rest with AUROC "
         f"{found[0]:.2f}, in {counted(found[1], 'participant')}. Any change of equipment, room or staff in that time "

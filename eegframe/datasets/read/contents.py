@@ -57,6 +57,7 @@ class RecordingSource(TypedDict, total=False):
     breaks: list[str]
     column: str
     clock: str
+    numeric: bool  # whether `column` holds each row's number, rather than its name
 
 
 class Event(NamedTuple):

@@ -24,6 +24,7 @@ from eegframe.text_tables import WORKBOOKS, check_header, column, is_missing, re
 EVENT_TABLES = (".tsv", ".csv", ".json", *WORKBOOKS)
 _NAME_COLUMNS = ("trial_type", "value", "description")
 _PERSON_COLUMNS = {"participant", "participant_id", "subject", "subject_id"}
+_CELL_MARK = "\N{SYMBOL FOR UNIT SEPARATOR}"
 _IN_SECONDS = r"[ _]?[(\[]?(s|secs?|seconds)?[)\]]?"
 _EARLIEST_DATE = 1e8  # POSIX seconds. MNE counts from 1970 in the CSV of a recording that has no date.
 _NO_DATE = datetime(1985, 1, 1, tzinfo=UTC).timestamp()  # that of an anonymised EDF file
@@ -45,14 +46,15 @@ class EventFile:
 
 
 def read_events(
-    path: Path, name_column: str | None, sfreq: float, n_times: int, encoding: str | None = None
+    path: Path, name_column: str | None, sfreq: float, n_times: int, encoding: str | None = None, numeric: bool = False
 ) -> EventFile:
     """Read a table, a file of annotations, per-sample stage masks in a `.mat` file, or WFDB annotations.
 
-    `sfreq` and `n_times` describe the recording, and `encoding` is that of annotations in EDF.
+    `sfreq` and `n_times` describe the recording, and `encoding` is that of annotations in EDF. If `name_column` is
+    `numeric`, events keep their usual names, and each row gives one more event, for `type_and_cell` to take apart.
     """
     if path.suffix.lower() in EVENT_TABLES:
-        return _from_table(path, name_column, sfreq, n_times / sfreq)
+        return _from_table(path, name_column, sfreq, n_times / sfreq, numeric)
     try:
         with warnings.catch_warnings(action="ignore"):
             return _from_annotations(path, sfreq, n_times, encoding)
@@ -60,6 +62,12 @@ def read_events(
         raise error.at(path) from error
     except Exception as error:  # the readers of damaged files fail in every way
         raise InputError(f"{path} cannot be read as events: {error}.") from error
+
+
+def type_and_cell(event: Event) -> tuple[str, str] | None:
+    """Return the type of an event's row and its cell in the numeric column, or None for any other event."""
+    parts = event.name.split(_CELL_MARK)
+    return (parts[1].strip(), parts[2].strip()) if len(parts) == 3 else None
 
 
 def check_shared(path: Path, fields: Iterable[str]) -> None:
@@ -76,16 +84,17 @@ def check_shared(path: Path, fields: Iterable[str]) -> None:
         )
 
 
-def _from_table(path: Path, name_column: str | None, sfreq: float, length: float) -> EventFile:
+def _from_table(path: Path, name_column: str | None, sfreq: float, length: float, numeric: bool) -> EventFile:
     """Read an events table. One column names the events; breaks and `BAD` spans are taken from any usual column."""
     table = read_table(path, allow_empty=True, verbatim=True)
     headers = {header.lower().replace(" ", "_"): header for header in table.columns}
     named = [headers[name] for name in _NAME_COLUMNS if name in headers]
     usual = named + [headers[name] for name in ("event_type", "type") if name in headers]
-    filled = [header for header in named if not all(map(is_missing, table[header]))]
-    naming = [column(table, name_column, path)] if name_column else filled[:1]
+    chosen = [column(table, name_column, path)] if name_column else []
+    filled = [header for header in named if header not in chosen and not all(map(is_missing, table[header]))]
+    naming = chosen if chosen and not numeric else filled[:1]
     found = EventFile(path, [], "seconds")
-    if not naming and not usual:
+    if not (naming or usual or chosen):
         return found
     onset_column = _time_column(table, "onset", path)
     timed = table.filter(pl.Series([not is_missing(cell) for cell in table[onset_column]], dtype=pl.Boolean))
@@ -99,6 +108,9 @@ def _from_table(path: Path, name_column: str | None, sfreq: float, length: float
         marks = (name for header in usual if (name := row[header]) and (name.startswith("BAD") or is_break(name)))
         names = dict.fromkeys(filter(None, (*(row[header] for header in naming), *marks)))
         found.events += [Event(onset, duration, name) for name in names]
+        if numeric:
+            parts = ("", row[naming[0]] if naming else "", row[chosen[0]])
+            found.events.append(Event(onset, duration, _CELL_MARK.join(part or "" for part in parts)))
     if len(durations) > 1 and np.median(durations) > length:
         lasting = f"most of its events last {np.median(durations):,.0f} s, and the recording {length:,.0f} s"
         raise Unsettled(f"{path}: {lasting}. Give durations in seconds.")

@@ -178,7 +178,8 @@ def _events(contents: Contents, source: RecordingSource) -> list[Event]:
     events = contents.events
     if "events" in source:
         path, encoding = Path(source["events"]), source.get("options", {}).get("encoding")
-        file = read_events(path, source.get("column"), contents.sfreq, contents.n_times, encoding)
+        column, numeric = source.get("column"), source.get("numeric", False)
+        file = read_events(path, column, contents.sfreq, contents.n_times, encoding, numeric)
         contents.remarks += file.remarks
         contents.echoes, contents.stuck_lines = [], 0
         own = [event for event in events if marks_bad_span(event) or _marks_break(event, source)]
