@@ -120,3 +120,18 @@ def test_sidecars_and_companion_files_beside_a_recording_are_used(tmp_path):
     (tmp_path / "b.csv").write_text("onset,duration,cue\n5,0,left\n")
     labels = {"events": ["left"], "file": "events/{participant}.csv", "column": "cue"}
     assert check(write(tmp_path / "b.edf", noise(0)), **ON_EVENTS | {"labels": labels})[0].onsets == [5.5]
+
+
+def test_a_regression_on_events_is_cut_at_events_that_are_numbers_or_that_it_lists(tmp_path):
+    keys = {"labels": {"kind": "regression"}, "segments": {"length": 2}}
+    file = write(tmp_path / "a.fif", noise(0), events=[(1, 0, "0.43"), (4, 0, "rest"), (7, 0, "12")])
+    assert check(file, **keys)[0].onsets == [1, 7]
+    assert check(file, **keys | {"labels": {"kind": "regression", "column": "rt", "events": ["rest"]}})[0].onsets == [4]
+    for other in (
+        {"labels": {"kind": "regression", "column": "rt"}},
+        {"labels": {"kind": "regression", "field": "age"}},
+    ):
+        assert check(file, **keys | other)[0].onsets == [0, 2, 4, 6, 8, 10]
+    assert (
+        len(check(file, source="simulated", simulate={"target": "continuous"}, segments={"length": 2})[0].onsets) == 6
+    )

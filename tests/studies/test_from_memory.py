@@ -1,7 +1,9 @@
 """Datasets from MNE objects and arrays give what the same data gives from files."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -157,6 +159,36 @@ def test_metadata_labels_epochs_and_a_data_frame_describes_participants(tmp_path
     for table in (pl.DataFrame(people), pandas.DataFrame(people), pandas.DataFrame(people).set_index("id")):
         cohort = cohort_of(eegframe.from_mne(epochs, participants=table, labels={"field": "group"}), tmp_path)
         assert cohort.segments["label"].to_list() == np.repeat(people["group"], 6).tolist()
+
+
+def test_a_regression_takes_its_numbers_from_y_or_from_metadata(tmp_path):
+    x, _, people = arrays()
+    y = np.random.default_rng(1).standard_normal(36) * 10.0 ** np.linspace(-7, 7, 36)
+    cohort = cohort_of(eegframe.from_arrays(x, y, people, **ABOUT, labels={"kind": "regression"}), tmp_path)
+    np.testing.assert_allclose(cohort.segments["true_value"], y.reshape(6, 6).T.ravel(), rtol=1e-14)
+
+    pandas = pytest.importorskip("pandas")
+    info = mne.create_info([*CHANNELS, "STI 014"], 100, ["eeg"] * 8 + ["stim"])
+    signal = np.concatenate([x * 1e-6, np.zeros((36, 1, 200))], axis=1)
+    signal[:, 8, 50:55] = 7  # a trigger within each epoch, which is no trial
+    table = pandas.DataFrame({"rt": np.where(np.arange(36) == 2, np.nan, y)})
+    epochs = mne.EpochsArray(signal, info, metadata=table, verbose="error")
+    dataset = eegframe.from_mne({n: epochs[6 * n : 6 * n + 6] for n in range(6)})
+    cohort = cohort_of(dataset | {"labels": {"kind": "regression", "column": "rt"}}, tmp_path)
+    np.testing.assert_allclose(cohort.segments["true_value"], np.delete(y, 2), rtol=1e-14)
+    assert cohort.tables["rejected_segments"].is_empty()
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "notebook.md").read_text()
+    section = page.partition("## Datasets from memory")[2].partition("\n## ")[0]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("EEGFRAME_STORE", raising=False)
+    monkeypatch.setattr(eegframe, "run", lambda spec: eegframe.plan(spec, progress=False))
+    names = dict(zip(("x", "y", "participants"), arrays(), strict=True)) | {"ch_names": CHANNELS}
+    names["epochs"] = {seed: make_epochs(seed) for seed in range(6)}
+    exec("".join(re.findall(r"```python\n(.*?)```", section, re.DOTALL)), names)
+    assert cohort_of(names["dataset"], tmp_path / "arrays").segments.height == 36
 
 
 def test_the_same_content_is_reused_and_a_change_in_place_is_noticed(tmp_path):

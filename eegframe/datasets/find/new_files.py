@@ -28,6 +28,8 @@ def possible_sources(file: Path, dataset: Dataset) -> Iterator[RecordingSource]:
     tables = (source["sidecars"] or {}).pop("events.tsv", [None])
     if events := _companion(file, dataset) or tables[-1]:
         source |= {"events": events, "column": labels and labels.column, "clock": labels and labels.clock}
+        if dataset.is_regression and labels and labels.events:  # their times will do, without the numbers
+            source["column"] = None
     if dataset.options and may_share_format(file, dataset):
         source["options"] = dataset.options
     if dataset.arrays and (suffix in ARRAYS or (suffix in TABLE_SUFFIXES and may_share_format(file, dataset))):

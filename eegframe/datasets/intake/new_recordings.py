@@ -14,6 +14,7 @@ from eegframe.datasets.audit import Entry, Intake
 from eegframe.datasets.find.new_files import may_share_format, possible_sources
 from eegframe.datasets.intake.amplitudes import Amplitudes
 from eegframe.datasets.intake.channels import choose_channels
+from eegframe.datasets.intake.numeric_targets import as_number
 from eegframe.datasets.intake.positions import choose_layout
 from eegframe.datasets.intake.recordings import Recording, plan_recording
 from eegframe.datasets.intake.segments import choose_segments
@@ -171,19 +172,31 @@ def _header_keys(file: Path, dataset: Dataset, scan: Scan, traces: list[Trace], 
 def _window_keys(entry: Entry, dataset: Dataset, scan: Scan, notes: list[str]) -> dict[str, Any]:
     """Return the `labels` and `segments` that cut this file: at its epochs, at the training's events, or all of it."""
     changes: dict[str, Any] = {"max_per_label": None}
-    labels = Labels(field="participant")
+    labels = Labels(kind="classes", field="participant")
     if not (dataset.labels and dataset.labels.field):
-        known = {clean_name(name): label for name, label in ((dataset.labels and dataset.labels.events) or {}).items()}
+        known = _training_events(entry, dataset, scan)
         matched = match_names(sorted({event.name for event in scan.events}), known).values()
         if epochs := _epochs(entry, scan):
-            entry.events, labels, changes["crop"] = epochs, Labels(events={"epoch": "epoch"}), None
+            entry.events, changes["crop"] = epochs, None
+            labels = Labels(kind="classes", events={"epoch": "epoch"})
         elif matched:
-            labels = Labels(events={name: known[name] for name in matched})
+            labels = Labels(kind="classes", events={name: known[name] for name in matched})
         else:
             changes |= {"offset": 0.0, "max_per_event": None}
             lacking = f"it has none of them ({listing(known)})" if known else "nothing says which these are here"
             notes.append(f"The model was trained on events, but {lacking}, so all of it is cut into windows.")
     return {"labels": labels, "segments": dataset.segments.model_copy(update=changes)}
+
+
+def _training_events(entry: Entry, dataset: Dataset, scan: Scan) -> dict[str, str]:
+    """Map the names of the events that were trials in training to their labels. In a regression they are numbers."""
+    labels = dataset.labels
+    if labels and labels.events:
+        return {clean_name(name): label for name, label in labels.events.items()}
+    if labels and dataset.is_regression and labels.column == entry.source.get("column"):
+        names = {event.name for event in scan.events} - set(scan.echoes)
+        return {name: name for name in names if as_number(name) is not None}
+    return {}
 
 
 def _epochs(entry: Entry, scan: Scan) -> list[Event]:

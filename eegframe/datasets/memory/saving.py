@@ -39,6 +39,8 @@ def save_dataset(name: str, dataset: Mapping[str, Any], cache: Path) -> dict[str
         if misplaced := [key for key in _FOR_FILES if key in keys] + (["labels.file"] if "file" in labels else []):
             raise InputError(f"`{misplaced[0]}` goes with files, and this dataset is in memory. Remove it.")
         column = labels.pop("column", None)
+        if column and labels.get("kind") == "regression" and labels.get("events"):
+            raise InputError("`labels.events` cannot pick among epochs here. Drop it, and pass `epochs['go']`.")
         listed, spans, events = {}, [], set[str]()
         for fields, contents, span in held.recordings(column):
             if (recording := "/".join(fields.values())) in listed:
@@ -50,7 +52,7 @@ def save_dataset(name: str, dataset: Mapping[str, Any], cache: Path) -> dict[str
             if None in spans:
                 found = f"Its annotations are {listing(sorted(events))}." if events else "It has no annotations."
                 raise InputError(f"a Raw needs `labels`, with either `events` or `field`. {found}")
-            labels["events"] = _classes(events, doubtful="kind" not in labels and bool(column or held.MAY_BE_NUMBERS))
+            labels["events"] = _classes(events, doubtful=not labels.get("kind") and bool(column or held.MAY_BE_NUMBERS))
         if "length" not in segments:
             start, length = _common_span(spans)
             # A field labels the whole recording, whose segments start with each epoch and not at its event.
@@ -75,7 +77,7 @@ def _classes(events: set[str], doubtful: bool) -> list[str]:
     if doubtful and len(names) > MAX_NUMERIC_CLASSES and not pl.Series(names).cast(float, strict=False).has_nulls():
         raise InputError(
             f"the labels are {len(names):,} different numbers ({listing(names, 3)}), and each would be a class. To "
-            "predict the number, set `labels: {kind: regression}`. If they are classes, list them in `labels.events`."
+            "predict the number, set `labels: {kind: regression}`. If they are classes, set `kind: classes`."
         )
     return names
 
