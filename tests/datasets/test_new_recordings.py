@@ -36,9 +36,9 @@ def signal(new):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_the_models_channels_are_picked_from_any_format_and_others_ignored(tmp_path, suffix):
-    x = noise(0, 5)
+    x = noise(0, 7)
     x[2] = 0
-    file = write(tmp_path / f"new{suffix}", x, ["O1", "EEG T3-REF", "Pz", "odd", "C3"])
+    file = write(tmp_path / f"new{suffix}", x, ["O1", "EEG T3-REF", "Pz", "odd", "C3", "T4", "T8"])
     keys = {"rename": {"X9": "Cz"}, "exclude_channels": ["F7"], "breaks": ["pause"], "min_segments": 99}
     new, _ = check(file, ["C3", "O1", "T7"], **keys, options={"encoding": "latin1"}, select={"run": "3"})
     assert (new.recording.name, new.onsets, new.cap.names) == (str(file), [0, 4, 8], ("T7", "C3", "O1"))

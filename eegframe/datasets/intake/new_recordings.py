@@ -118,12 +118,16 @@ def _with_channels(
     template = _layout(trained, [apply_rename(label, rename) for label in labels], channels)
     keys = {"channels": list(channels), "rename": rename, "exclude_channels": excluded, "layout": template}
     dataset = trained.model_copy(update=keys)
+    layout = choose_layout({Entry("the file", {}, {}): scan}, dataset)
+    # Two channels at one site are an error, but not at a site that the model does not use.
+    sites = [name_channels([label], layout, rename)[0].name for label in labels]
+    spare = {site for site in sites if site and site not in channels and "-" not in site and sites.count(site) > 1}
+    excluded = excluded + [label for label, site in zip(labels, sites, strict=True) if site in spare]
     traces = {
         trace.label: trace
         for trace in scan.traces
         if (not trace.other_type or spellings_of(trace.label, rename)) and not spellings_of(trace.label, excluded)
     }
-    layout = choose_layout({Entry("the file", {}, {}): scan}, dataset)
     found = {each.name: each.label for each in name_channels(list(traces), layout, rename) if each.name in channels}
     if missing := [name for name in channels if name not in found]:
         raise InputError(
@@ -132,7 +136,7 @@ def _with_channels(
         )
     if renamed := [f"{label} for {name}" for name, label in found.items() if apply_rename(label, rename) != label]:
         notes.append(f"The training data's `rename` takes {listing(renamed)}.")
-    return dataset, [traces[label] for label in found.values()]
+    return dataset.model_copy(update={"exclude_channels": excluded}), [traces[label] for label in found.values()]
 
 
 def _layout(trained: Dataset, labels: list[str], channels: Sequence[str]) -> str | None:

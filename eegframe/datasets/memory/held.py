@@ -22,8 +22,8 @@ class HeldRecording(NamedTuple):
 class Held(ABC):
     """Recordings in memory."""
 
-    MAY_BE_NUMBERS = False
-    """Whether its events' names may be measurements and not codes."""
+    LABELS: str | None = None
+    """What the user calls its events' names, if they may be measurements and not codes."""
 
     @abstractmethod
     def recordings(self, column: str | None) -> Iterator[HeldRecording]:

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from eegframe.datasets.find.manifests import FOLDER, MANIFEST
+from eegframe.datasets.intake.numeric_targets import check_codes
 from eegframe.datasets.memory.held import KEY, Held
 from eegframe.datasets.read.formats.saved import save_contents, write_once
 from eegframe.errors import InputError, listing, located
 from eegframe.identity import digest_bytes
 
-MAX_NUMERIC_CLASSES = 10
 _FOR_FILES = ("source", "root", "pattern", "participant_id", "arrays", "options")
 
 
@@ -41,18 +41,22 @@ def save_dataset(name: str, dataset: Mapping[str, Any], cache: Path) -> dict[str
         column = labels.pop("column", None)
         if column and labels.get("kind") == "regression" and labels.get("events"):
             raise InputError("`labels.events` cannot pick among epochs here. Drop it, and pass `epochs['go']`.")
-        listed, spans, events = {}, [], set[str]()
+        listed, spans, events = {}, [], list[str]()
         for fields, contents, span in held.recordings(column):
             if (recording := "/".join(fields.values())) in listed:
                 raise InputError(f"two recordings are both called {recording!r}. Give each its own id.")
             listed[recording] = [recording, fields, save_contents(contents, folder, span is not None).name]
             spans.append(span)
-            events |= {event.name for event in contents.events}
+            events += [event.name for event in contents.events]
         if not (labels.get("events") or labels.get("field") or labels.get("kind") == "regression"):
             if None in spans:
-                found = f"Its annotations are {listing(sorted(events))}." if events else "It has no annotations."
+                found = f"Its annotations are {listing(sorted(set(events)))}." if events else "It has no annotations."
                 raise InputError(f"a Raw needs `labels`, with either `events` or `field`. {found}")
-            labels["events"] = _classes(events, doubtful=not labels.get("kind") and bool(column or held.MAY_BE_NUMBERS))
+            if not events:
+                raise InputError("no epoch has a label. Check `labels.column`.")
+            if (name := column or held.LABELS) and not labels.get("kind"):
+                check_codes(events, name)
+            labels["events"] = sorted(set(events))
         if "length" not in segments:
             start, length = _common_span(spans)
             # A field labels the whole recording, whose segments start with each epoch and not at its event.
@@ -67,19 +71,6 @@ def _section(keys: Mapping[str, Any], key: str) -> dict[str, Any]:
     if not isinstance(section := {} if keys.get(key) is None else keys[key], Mapping):
         raise InputError(f"`{key}` is {type(section).__name__}, but it takes a dictionary of keys, as in a spec file.")
     return dict(section)
-
-
-def _classes(events: set[str], doubtful: bool) -> list[str]:
-    """Return the event names as classes. If they are `doubtful`, many different numbers are taken for a mistake."""
-    names = sorted(events)
-    if not names:
-        raise InputError("no epoch has a label. Check `labels.column`.")
-    if doubtful and len(names) > MAX_NUMERIC_CLASSES and not pl.Series(names).cast(float, strict=False).has_nulls():
-        raise InputError(
-            f"the labels are {len(names):,} different numbers ({listing(names, 3)}), and each would be a class. To "
-            "predict the number, set `labels: {kind: regression}`. If they are classes, set `kind: classes`."
-        )
-    return names
 
 
 def _common_span(spans: list[tuple[float, float] | None]) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from eegframe.errors import InputError, counted, listing
 class HeldArrays(Held):
     """The arguments of `from_arrays`. The rows of one participant and session are one recording, in their order."""
 
-    MAY_BE_NUMBERS = True
+    LABELS = "y"
 
     def __init__(self, x: Any, y: Any, participants: Any, sessions: Any, ch_names: Any, sfreq: Any) -> None:
         if not isinstance(sfreq, Real) or not 0 < float(sfreq) < np.inf:
