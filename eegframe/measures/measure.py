@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast, get_args
 
 from eegframe.errors import Skipped, quoted, series
 from eegframe.measures.inputs.model_inputs import ModelInputs
 from eegframe.spec.axes import AXES, Cell, cell_with
 from eegframe.spec.grids import Grid
+from eegframe.spec.targets import Target
 from eegframe.store.schema import Use
 from eegframe.tasks.task import Task
 
@@ -38,6 +39,18 @@ class Measure[OwnGrid: Grid]:
         self.n_possible = 0
         self.reasons: dict[str, None] = {}  # why the other cells are skipped
 
+    @classmethod
+    def for_architecture(cls, architecture: str) -> type[Measure[OwnGrid]]:
+        """Return the class that plans and describes this measure for one kind of model."""
+        return cls
+
+    @classmethod
+    def own_keys(cls, grid: Grid, **values: Any) -> OwnGrid:
+        """Return this measure's part of a grid, which may have other measures' keys too, with `values` changed."""
+        [measure] = get_args(cls.GRID.model_fields["measure"].annotation)
+        keys = {key: value for key, value in grid if key in cls.GRID.model_fields} | {"measure": measure} | values
+        return cast(OwnGrid, cls.GRID.model_construct(**keys))
+
     def plan(self) -> None:
         for axes in combinations(self.axes()):
             cell = cell_with(**self.names, **axes)
@@ -52,8 +65,8 @@ class Measure[OwnGrid: Grid]:
         raise NotImplementedError
 
     @classmethod
-    def methods(cls, grid: OwnGrid, planned: PlannedValues) -> Iterator[str]:
-        """Yield the sentences about a grid in the report's methods."""
+    def methods(cls, grid: OwnGrid, planned: PlannedValues, target: type[Target]) -> Iterator[str]:
+        """Yield the sentences about a grid in the report's methods. Its datasets all have this kind of target."""
         raise NotImplementedError
 
     def axes(self) -> dict[str, list[Any]]:
@@ -72,5 +85,5 @@ def opening(grid: Grid) -> str:
     return f"For {quoted(grid.model)} on {quoted(grid.dataset)},"
 
 
-def imputation(grid: Grid) -> str:
-    return f"Channels outside a montage were {series((_IMPUTATIONS[how] for how in grid.missing), 'or')}."
+def imputation(grid: Grid, which: str = "outside a montage") -> str:
+    return f"Channels {which} were {series((_IMPUTATIONS[how] for how in grid.missing), 'or')}."

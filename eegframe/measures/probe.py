@@ -1,24 +1,30 @@
-"""`measure: probe`: a logistic regression on a frozen model's embeddings."""
+"""`measure: probe`: a logistic or ridge regression on a frozen model's embeddings."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from eegframe.errors import Skipped, series
 from eegframe.measures.inputs.channel_mixing import Mixing
+from eegframe.measures.inputs.embed import pooled_vectors
 from eegframe.measures.inputs.examples import Examples, PerRecording
 from eegframe.measures.inputs.folds import Fold, Selection
+from eegframe.measures.inputs.model_inputs import ModelInputs
 from eegframe.measures.measure import PlannedValues, opening
-from eegframe.measures.scoring import FITS, PREDICTION_BYTES, Score, ScoredMeasure, design_sentences
+from eegframe.measures.scored_measure import ScoredMeasure, design_sentences
+from eegframe.measures.scoring import FITS, PREDICTION_BYTES, Reading, Score, Scoring, or_null, validation_column
+from eegframe.numerics.blocks import Blocks
 from eegframe.spec.axes import AXES, SUBSAMPLING, Cell
 from eegframe.spec.fields import OneOrMore, Positive, Section
 from eegframe.spec.grids import Pooling, ScoredGrid
-from eegframe.spec.targets import Target
+from eegframe.spec.targets import Numbers, Target
 from eegframe.tasks.context import Context
 from eegframe.tasks.task import Batching, Outcome, Output, Shared, Task
 
@@ -28,17 +34,18 @@ PARTICIPANTS_PER_BATCH = 16  # whose own probes are solved together
 
 
 class ProbeSettings(Section):
-    """The logistic regression."""
+    """The linear model: a logistic regression for classes, and a ridge regression for numbers."""
 
-    c: OneOrMore[Annotated[Positive, Field(le=1e15)]] = [0.001, 0.01, 0.1, 1.0, 10.0, 100.0]
-    """Inverse strengths of the L2 penalty, up to 1e15. The one with the best AUROC is kept: over inner folds of the
+    c: OneOrMore[Annotated[Positive, Field(le=1e15)]] | None = None
+    """Inverse strengths of the L2 penalty, up to 1e15; a ridge's alpha is 1 / C. By default the powers of ten from
+    0.001 to 100, or from 0.000001 for a ridge. The one with the best AUROC or R² is kept: over inner folds of the
     training data, or on a hold-out's validation part. Where a draw is too small to split, the one nearest to 1."""
     standardize: bool = False
     """Scale each feature by its mean and deviation in the training part."""
 
 
 class ProbeGrid(ScoredGrid):
-    """A frozen model, and a logistic regression on its embeddings."""
+    """A frozen model, and a logistic or ridge regression on its embeddings."""
 
     measure: Literal["probe"]
     """What to measure."""
@@ -46,7 +53,7 @@ class ProbeGrid(ScoredGrid):
     """How tokens become one vector; by default `roi` for a model with tokens per channel, else `concat`. Band power
     keeps every channel (`concat`), unless the grid tests under another montage than it fits."""
     probe: ProbeSettings = ProbeSettings()
-    """The logistic regression."""
+    """The linear model: a logistic regression for classes, and a ridge regression for numbers."""
 
 
 class ProbeRecipe(Shared):
@@ -93,8 +100,8 @@ class FitProbe(Task):
                 yield Outcome(task, error=probe)
                 continue
             probe.save(context.new_file(task.identity, PROBE))
-            area = None if math.isnan(probe.validation_auroc) else probe.validation_auroc
-            yield Outcome(task, {"fits": {"chosen_c": [probe.chosen_c], "validation_auroc": [area]}})
+            score = {validation_column(task.recipe.target): [or_null(probe.validation_score)]}
+            yield Outcome(task, {"fits": {"chosen_c": [probe.chosen_c], **score}})
 
 
 class ScoreProbe(Score):
@@ -122,8 +129,8 @@ class Probing(ScoredMeasure[ProbeGrid]):
 
     @cached_property
     def recipe(self) -> ProbeRecipe:
-        settings = self.grid.probe
-        return ProbeRecipe(self.dataset.target, tuple(sorted(settings.c)), settings.standardize, self.balanced)
+        settings, target = self.grid.probe, self.dataset.target
+        return ProbeRecipe(target, tuple(sorted(settings.c or target.c_values)), settings.standardize, self.balanced)
 
     @cached_property
     def untuned_recipe(self) -> ProbeRecipe:
@@ -147,15 +154,16 @@ class Probing(ScoredMeasure[ProbeGrid]):
     def check(self, cell: Cell, train: Mixing, test: Mixing) -> None:
         self.inputs.check_pooling(cell.pooling, train, test)
 
-    def source(self, cell: Cell, montage: str) -> PerRecording:
-        return self.inputs.embeddings(montage, cell.missing, cell.pooling)
+    def source(self, cell: Cell, inputs: ModelInputs, montage: str) -> PerRecording:
+        return inputs.embeddings(montage, cell.missing, cell.pooling)
 
     def fit(self, cell: Cell, fold: Fold, participant: str | None) -> Task:
         if len(self.recipe.c_values) > 1 and fold.validation.n_labels == 1:
+            metric = self.dataset.target.metrics[0].title
             raise Skipped(
-                "the validation part has one label, so AUROC cannot choose C; enlarge it, or give one `probe.c`"
+                f"the validation part has one label, so {metric} cannot choose C; enlarge it, or give one `probe.c`"
             )
-        source, examples = self.source(cell, cell.train_montage), self.inputs.examples
+        source, examples = self.source(cell, self.inputs, cell.train_montage), self.inputs.examples
         recipe = self.recipe if fold.inner or fold.validation.n_segments else self.untuned_recipe
         inner = fold.inner if len(recipe.c_values) > 1 else ()
         task = FitProbe(recipe, examples(source, fold.train), examples(source, fold.validation), inner)
@@ -166,9 +174,14 @@ class Probing(ScoredMeasure[ProbeGrid]):
         return task
 
     def score(
-        self, cell: Cell, fits: tuple[Output, ...], tests: tuple[Examples, ...], participant: str | None
+        self,
+        cell: Cell,
+        scoring: Scoring,
+        fits: tuple[Output, ...],
+        tests: tuple[Examples, ...],
+        participant: str | None,
     ) -> Score:
-        task, source = ScoreProbe(self.scoring, fits, tests), tests[0].source
+        task, source = ScoreProbe(scoring, fits, tests), tests[0].source
         n_segments = task.n_segments
         batch, seconds = self._batch(source, participant), 0.002 + 1e-10 * n_segments * source.n_values
         self.table.add(task, batch=batch, seconds=seconds, n_bytes=n_segments * PREDICTION_BYTES)
@@ -176,16 +189,35 @@ class Probing(ScoredMeasure[ProbeGrid]):
 
     def _batch(self, source: PerRecording, participant: str | None) -> str:
         # Two labellings of the same recordings share their embeddings, but need not have as many classes.
-        group = self.dataset.splitter.modelled[participant] // PARTICIPANTS_PER_BATCH
+        group = self.dataset.splitter.modelled.get(participant, 0) // PARTICIPANTS_PER_BATCH
         return f"{source.identity} {group} {self.dataset.target.n_outputs}"
 
     @classmethod
-    def methods(cls, grid: ProbeGrid, planned: PlannedValues) -> Iterator[str]:
-        c, weighted = grid.probe.c, "class-weighted " * (grid.class_weight == "balanced")
-        penalty = f"C chosen from {series(c)} by validation AUROC" if c[1:] else f"C = {c[0]:g}"
+    def outputs(cls, path: Path, reading: Reading, signal: Blocks, rows: np.ndarray, device: str) -> np.ndarray:
+        import torch
+
+        from eegframe.models.networks import best_batch_size, load_encoder
+        from eegframe.numerics.computing import computing_at
+        from eegframe.numerics.probe.probes import Probe, apply_probes
+
+        setup, vectors = reading.setup, []
+        encoder = load_encoder(setup.model, reading.cap, setup.n_times, setup.sfreq, device)
+        size = best_batch_size(setup.model, len(reading.cap), setup.n_times, device)
+        with torch.inference_mode(), computing_at(setup.precision, device):
+            for batch in np.split(rows, range(size, len(rows), size)):
+                tokens = encoder(torch.from_numpy(signal.take(batch)).to(device))
+                vectors.append(pooled_vectors(encoder, tokens, str(reading.pooling), reading.regions))
+        return apply_probes(Blocks.of(np.concatenate(vectors)), [Probe.load(path)], [np.arange(len(rows))])[0]
+
+    @classmethod
+    def methods(cls, grid: ProbeGrid, planned: PlannedValues, target: type[Target]) -> Iterator[str]:
+        c, metric = grid.probe.c or target.c_values, target.metrics[0].title
+        penalty = f"C chosen from {series(c)} by validation {metric}" if c[1:] else f"C = {c[0]:g}"
+        weighted = "class-weighted " * (grid.class_weight == "balanced")
+        model = "ridge regression (alpha = 1 / C)" if target is Numbers else f"{weighted}L2 logistic regression"
         yield (
-            f"{opening(grid)} a {weighted}L2 logistic regression was fitted to "
-            f"{'standardised ' * grid.probe.standardize}frozen embeddings, with {penalty}."
+            f"{opening(grid)} a {model} was fitted to {'standardised ' * grid.probe.standardize}frozen embeddings, "
+            f"with {penalty}."
         )
         yield f"Pooling was {planned('pooling')}."
         yield from design_sentences(grid)

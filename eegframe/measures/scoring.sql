@@ -15,20 +15,23 @@ CREATE OR REPLACE VIEW predictions AS
 WITH cell AS MATERIALIZED (SELECT cell.*, source FROM stored.scored_cells AS cell JOIN stored.outcomes USING (task_id))
 SELECT
     cell.* EXCLUDE (participant, source), prediction.segment_id, segment.participant, segment.recording, segment.label,
-    prediction.predicted, prediction.probabilities, coalesce(prediction.fold, 0) AS fold
+    coalesce(prediction.predicted, prediction.predicted_value::TEXT) AS predicted, prediction.probabilities,
+    segment.true_value, prediction.predicted_value, coalesce(prediction.fold, 0) AS fold
 FROM cell
 JOIN stored.part('predictions') AS prediction USING (task_id, source)
 JOIN segments AS segment
-    ON segment.study = cell.study AND segment.dataset = cell.dataset AND segment.segment_id = prediction.segment_id;
+    ON segment.study = cell.study AND segment.dataset = cell.test_dataset
+    AND segment.segment_id = prediction.segment_id;
 
 -- One row counts a cell's test segments that have one label and were given one label. Pairs that never occur count 0.
 CREATE OR REPLACE VIEW confusion AS
 WITH cell AS MATERIALIZED (SELECT cell.*, source FROM stored.scored_cells AS cell JOIN stored.outcomes USING (task_id)),
 counts AS (
-    SELECT study, dataset, task_id, label, predicted, count(*) AS count
-    FROM (SELECT DISTINCT study, dataset, task_id, source FROM cell)
+    SELECT study, dataset AS test_dataset, task_id, label, predicted, count(*) AS count
+    FROM (SELECT DISTINCT study, test_dataset AS dataset, task_id, source FROM cell)
     JOIN stored.part('predictions') USING (task_id, source)
     JOIN segments USING (study, dataset, segment_id)
+    WHERE predicted IS NOT NULL
     GROUP BY ALL
 ),
 pairs AS (
@@ -36,14 +39,14 @@ pairs AS (
     FROM (SELECT study, dataset, classes, unnest(classes) AS label FROM datasets)
 )
 SELECT cell.* EXCLUDE (source), label, predicted, coalesce(counts.count, 0) AS count
-FROM cell JOIN pairs USING (study, dataset) LEFT JOIN counts USING (study, dataset, task_id, label, predicted)
+FROM cell JOIN pairs USING (study, dataset) LEFT JOIN counts USING (study, test_dataset, task_id, label, predicted)
 WHERE task_id IN (SELECT task_id FROM counts);
 
 CREATE OR REPLACE VIEW fits AS
 SELECT DISTINCT
     use.* EXCLUDE (
         cell_id, montage, test_montage, evaluation, learning_rate, recording, fit_id, fit_ids, train_selection,
-        n_train_participants, n_train_segments, first_use
+        n_train_participants, n_train_segments, first_use, train_channels, test_channels
     ) REPLACE (coalesce(use.fold, 0) AS fold),
     fit.* EXCLUDE (task_id, source) REPLACE (coalesce(fit.learning_rate, use.learning_rate) AS learning_rate)
 FROM stored.uses AS use JOIN stored.result('fits') AS fit ON fit.task_id = use.task_id;

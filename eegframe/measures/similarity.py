@@ -19,6 +19,7 @@ from eegframe.numerics.pooling import pooled_shape
 from eegframe.spec.axes import FULL, Cell
 from eegframe.spec.fields import Count, OneOrMore
 from eegframe.spec.grids import Grid, Pooling
+from eegframe.spec.targets import Target
 from eegframe.store.schema import INTEGER, REAL, TEXT, result_table
 from eegframe.tasks.context import Context
 from eegframe.tasks.task import Batching, Outcome, Shared, Task, Unhashed
@@ -165,7 +166,7 @@ class Comparing(Measure[SimilarityGrid]):
         return task
 
     @classmethod
-    def methods(cls, grid: SimilarityGrid, planned: PlannedValues) -> Iterator[str]:
+    def methods(cls, grid: SimilarityGrid, planned: PlannedValues, target: type[Target]) -> Iterator[str]:
         yield (
             f"{opening(grid)} embeddings under {quoted(grid.montage)} were compared with those under the full cap, on "
             f"each participant's first {counted(grid.segments_per_label, 'segment')} of each label."

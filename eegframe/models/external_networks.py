@@ -3,24 +3,21 @@
 import inspect
 import json
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from eegframe.errors import InputError, listing
+from eegframe.errors import InputError
 from eegframe.models.architectures.layers import seeded
 from eegframe.models.external.braindecode_import import import_models
-from eegframe.models.external.kinds import kind_and_name, no_such_name
-from eegframe.models.external.user_code import UserCode, changed_since_plan
+from eegframe.models.external.constructing import call_with_facts, from_code, importable
+from eegframe.models.external.kinds import kind_and_name
 from eegframe.models.model import Model
-from eegframe.models.weights.checkpoints import read_checkpoint
+from eegframe.models.weights.checkpoints import encoder_prefix, read_checkpoint
 from eegframe.models.weights.tensors import select_tensors
 from eegframe.montages.cap import Cap
 
@@ -68,7 +65,7 @@ class _Wrapper(nn.Module):
             channels["ch_names"] = list(self.cap.names)
         if "positions" in self.forward_parameters:
             channels["positions"] = microvolts.new_tensor(self.cap.head)
-        with _importable(self.model):
+        with importable(self.model):
             return self.network(microvolts.clone(), **channels)  # it may change its input in place
 
 
@@ -129,10 +126,9 @@ class _EncoderWithHead(nn.Module):
 
 
 def _construct(model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int) -> nn.Module:
-    """Call the constructor with the `options`, and with whichever facts about the data it has a parameter for."""
     kind, name = kind_and_name(model.architecture)
     with seeded(0):  # an import that draws random numbers must not change the first network's weights
-        constructor = getattr(import_models(), name) if kind == "braindecode" else _from_code(model, name)
+        constructor = getattr(import_models(), name) if kind == "braindecode" else from_code(model)
     facts: dict[str, Any] = {"n_times": n_times, "sfreq": sfreq}
     if kind == "braindecode":
         locations = np.pad(cap.head, ((0, 0), (0, 9)))  # MNE's `loc` has twelve numbers
@@ -141,43 +137,10 @@ def _construct(model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: in
     elif kind == "classifier":
         positions = torch.tensor(cap.head, dtype=torch.float32)
         facts |= {"n_channels": len(cap), "n_classes": n_classes, "ch_names": list(cap.names), "positions": positions}
-    if decided := sorted(facts.keys() & model.options.keys()):
-        raise InputError(f"The data decides {listing(decided)} of {model.architecture}. Remove that from `options`.")
-    signature = inspect.signature(constructor)
-    arguments = {key: value for key, value in facts.items() if key in signature.parameters} | model.options
-    try:
-        signature.bind(**arguments)
-    except TypeError as error:
-        raise InputError(
-            f"{model.architecture} cannot be built: {error}. It is offered {listing(facts)} and the `options`, "
-            f"and takes {listing(signature.parameters, limit=30)}."
-        ) from None
-    with _importable(model):
-        network = constructor(**arguments)
+    network = call_with_facts(constructor, model, facts)
     if not isinstance(network, nn.Module):
         raise _wrong_output(model, network, "a torch.nn.Module")
     return network
-
-
-def _from_code(model: Model, name: str) -> Callable[..., Any]:
-    assert model.code is not None
-    if UserCode(model.code).sha256 != model.code_sha256:
-        raise changed_since_plan(model.code)
-    module = _user_code(model.code, model.code_sha256).load()
-    defined = {key: value for key, value in vars(module).items() if callable(value)}
-    if name not in defined:
-        raise no_such_name(model.code, name, defined)
-    return defined[name]
-
-
-@cache
-def _user_code(path: Path, sha256: str | None) -> UserCode:
-    """Keep one instance for each version of the code, so that it runs once in a process."""
-    return UserCode(path)
-
-
-def _importable(model: Model) -> AbstractContextManager[None]:
-    return _user_code(model.code, model.code_sha256).importable() if model.code else nullcontext()
 
 
 def _head_name(network: nn.Module) -> str | None:
@@ -194,6 +157,8 @@ def _load_weights(network: nn.Module, model: Model, head_name: str | None) -> No
     expected = {key: tuple(state[key].shape) for key in state if not any(re.fullmatch(each, key) for each in heads)}
     contents = read_checkpoint(model.path, model.sha256)
     traits = replace(model.traits, ignorable=heads)
+    if model.exported:
+        traits = replace(traits, prefix=f"{encoder_prefix(model)}network.", ignorable=(*heads, r"head\..*"))
     network.load_state_dict(state | select_tensors(contents, expected, traits, model.path, model.architecture))
 
 

@@ -5,21 +5,23 @@ from pathlib import Path
 from typing import Any
 
 from eegframe.errors import InputError, suggest
-from eegframe.models.architectures.builtin import ARCHITECTURES
+from eegframe.models.architectures.builtin import ARCHITECTURES, PIPELINES
 from eegframe.models.architectures.traits import Architecture, Size, channel_rows
-from eegframe.models.external.kinds import KINDS, is_external, kind_and_name
+from eegframe.models.external.kinds import KINDS, braindecode_hint, is_external, kind_and_name
 from eegframe.montages.cap import Cap
 
 MFLOP_PER_SECOND = 70_000  # of one core
 MFLOP_PER_SAMPLE = 0.3  # of a small convolutional network
+_BUILT_IN = ARCHITECTURES | PIPELINES
 
 
 def architecture(name: str) -> Architecture:
     if is_external(name):
         return KINDS[kind_and_name(name)[0]]
-    if name not in ARCHITECTURES:
-        raise InputError(f"There is no architecture {name!r}. {suggest(name, ARCHITECTURES)}")
-    return ARCHITECTURES[name]
+    if name not in _BUILT_IN:
+        hint = braindecode_hint(name) or suggest(name, _BUILT_IN)
+        raise InputError(f"There is no architecture {name!r}. {hint}")
+    return _BUILT_IN[name]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Model:
     code: Path | None = None
     code_sha256: str | None = None
     """The hash of the code behind any model that is not built in. `code` is the file of a user's own."""
+    exported: bool = False
+    """`path` is the network of an export, whose tensors have eegframe's own names."""
 
     def to_json(self) -> dict[str, Any]:
         return {key: str(value) if isinstance(value, Path) else value for key, value in asdict(self).items()}

@@ -1,6 +1,7 @@
 """Turn a planned model into a network: a frozen encoder, or a classifier to train."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -17,7 +18,8 @@ from eegframe.models.architectures.layers import Encoder, Linear, seeded
 from eegframe.models.external.kinds import is_external
 from eegframe.models.external_networks import external_classifier, external_encoder
 from eegframe.models.model import Model
-from eegframe.models.weights.checkpoints import load_weights
+from eegframe.models.weights.checkpoints import encoder_prefix, load_weights, read_checkpoint
+from eegframe.models.weights.tensors import select_tensors
 from eegframe.montages.cap import Cap
 
 GPU_BATCHES = 32  # how many times larger a batch is on a GPU than on a CPU
@@ -64,13 +66,17 @@ def load_encoder(model: Model, cap: Cap, n_times: int, sfreq: float, device: str
     return FrozenEncoder(_frozen(json.dumps(model.to_json()), str(device)), cap, device)
 
 
-def build_classifier(model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int, seed: int) -> nn.Module:
+def build_classifier(
+    model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int, seed: int, keep_head: bool = False
+) -> nn.Module:
     """Return a network on the CPU from microvolts (B, C, T) to logits.
 
     `seed` initialises the head, and the other layers if there is no checkpoint. The state dict fits any other cap,
-    unless the architecture has fixed channels.
+    unless the architecture has fixed channels. With `keep_head`, an export's weights include its head.
     """
     _check(model, cap, n_times, sfreq)
+    if model.exported:
+        return _from_export(model, cap, n_times, sfreq, n_classes, seed, keep_head)
     with seeded(int(digest(model.seed, seed)[:8], 16)):
         if is_external(model.architecture):
             return external_classifier(model, cap, n_times, sfreq, n_classes)
@@ -82,13 +88,41 @@ def build_classifier(model: Model, cap: Cap, n_times: int, sfreq: float, n_class
     return network
 
 
+def _from_export(
+    model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int, seed: int, keep_head: bool
+) -> nn.Module:
+    assert model.path is not None
+    blank, saved = _unset(model), read_checkpoint(model.path, model.sha256)
+    network, wider = (build_classifier(blank, cap, n_times, sfreq, n, seed) for n in (n_classes, n_classes + 1))
+    state, widened = network.state_dict(), wider.state_dict()
+    # The head is what depends on the number of classes, and whatever else follows an encoder.
+    head = [key for key in state if state[key].shape != widened[key].shape or not key.startswith(encoder_prefix(model))]
+    expected = {key: tuple(state[key].shape) for key in state if keep_head or key not in head}
+    traits = replace(model.traits, prefix="", ignorable=tuple(map(re.escape, head)))
+    network.load_state_dict(state | select_tensors(saved, expected, traits, model.path, model.architecture))
+    return network
+
+
+def frozen_weights(model: Model, cap: Cap, n_times: int, sfreq: float) -> dict[str, Tensor]:
+    """Return the tensors of `load_encoder`'s network, under the names that they have in a classifier."""
+    with seeded(model.seed):
+        network = (
+            external_encoder(model, cap, n_times, sfreq) if is_external(model.architecture) else build_encoder(model)
+        )
+    return {encoder_prefix(model) + name: tensor.cpu() for name, tensor in network.state_dict().items()}
+
+
 def restore_classifier(
     model: Model, cap: Cap, n_times: int, sfreq: float, n_classes: int, weights: Mapping[str, Tensor]
 ) -> nn.Module:
     """Return the network of `build_classifier` with the trained state dict `weights`. No checkpoint is read."""
-    network = build_classifier(replace(model, weights="restored", path=None), cap, n_times, sfreq, n_classes, seed=0)
+    network = build_classifier(_unset(model), cap, n_times, sfreq, n_classes, seed=0)
     network.load_state_dict(weights)
     return network
+
+
+def _unset(model: Model) -> Model:
+    return replace(model, weights="restored", path=None, exported=False)
 
 
 def best_batch_size(model: Model, n_channels: int, n_times: int, device: str | torch.device) -> int:

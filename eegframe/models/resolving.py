@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eegframe.errors import InputError, listing, suggest
+from eegframe.models.card import NETWORK, export_behind, read_card, with_export_defaults
 from eegframe.models.external.kinds import check_external, is_external
 from eegframe.models.model import Model
 from eegframe.models.weights.tensors import check_contents
@@ -14,6 +15,7 @@ from eegframe.spec.models import ModelSection
 
 def resolve_model(name: str, section: ModelSection, sha256: Callable[[Path], str]) -> Model:
     """Return the section's model. Raise for every mistake that can be found without building the network."""
+    section = with_export_defaults(section)
     model = Model(section.architecture or name, section.size)
     sizes = model.traits.sizes
     if section.size is not None and section.size not in sizes:
@@ -55,6 +57,10 @@ def _with_weights(model: Model, section: ModelSection, sha256: Callable[[Path], 
         return replace(model, weights="random" if probed else "none", seed=section.seed)
     if section.seed:
         raise InputError("`seed` decides random weights, but these come from a file. Use the grid's `seed` instead.")
+    if folder := export_behind(section):
+        if not (path := folder / NETWORK).is_file() or sha256(path) != read_card(folder).files[NETWORK]:
+            raise InputError(f"{path} is damaged or missing. Copy or export the model again.")
+        return replace(model, weights="file", path=path, sha256=sha256(path), exported=True)
     if weights != "pretrained":
         if not (path := Path(weights)).is_file():
             raise InputError(f"There is no file {path}. A relative `weights` starts at the spec's folder.")

@@ -121,13 +121,18 @@ def scored_units(
     votes = _shares(_maxima(probabilities))
     units = {"segment": (np.arange(len(labels)), probabilities, votes)}
     for level, ids in groups.items():
-        keys = ids if folds is None else ids.astype(np.int64) * (int(folds.max()) + 1) + folds
-        _, first, group, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        first, group, sizes = groups_within_folds(ids, folds)
         if np.array_equal(labels[first][group], labels):
             means = _totals(probabilities, group) / sizes[:, None]
             most_voted = _maxima(_totals(votes, group))
             units[level] = (first, means, _shares(_maxima(np.where(most_voted, means, 0))))
     return units
+
+
+def groups_within_folds(ids: np.ndarray, folds: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each group's first segment, each segment's group, and the groups' sizes. Each fold has its own groups."""
+    keys = ids if folds is None else ids.astype(np.int64) * (int(folds.max()) + 1) + folds
+    return np.unique(keys, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
 def confusion(labels: np.ndarray, decisions: np.ndarray, owner: np.ndarray, n_owners: int) -> np.ndarray:

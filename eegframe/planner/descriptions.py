@@ -44,7 +44,8 @@ def _dataset_tables(dataset: PlannedDataset) -> Iterator[tuple[str, pa.Table]]:
         "source": section.source,
         "origin": cohort.origin,
         "simulated": cohort.simulated,
-        "classes": cohort.classes,
+        "kind": dataset.target.kind,
+        "classes": dataset.target.names,
         "segment_length": section.segments.length,
         "reference": cohort.reference,
         "split_by": section.split.by,
@@ -55,15 +56,18 @@ def _dataset_tables(dataset: PlannedDataset) -> Iterator[tuple[str, pa.Table]]:
         "doubts": cohort.doubts,
     }
     yield "datasets", _from_rows("datasets", [row])
-    for name, frame in {"segments": cohort.segments, **cohort.tables}.items():
+    # Under regression the cohort's `label` is only a stratum for sampling.
+    segments = cohort.segments.with_columns(label=pl.coalesce(pl.col("true_value").cast(pl.String), "label"))
+    for name, frame in {"segments": segments, **cohort.tables}.items():
         yield name, _from_frame(name, frame, **named)
     yield from _montage_tables(dataset)
     yield "splits", PLAN_TABLES["splits"].empty_table()
     for split_seed, frame in _splits(dataset):
         yield "splits", _from_frame("splits", frame, split_seed=split_seed, **named)
+    column, labels = "values" if cohort.is_regression else "labels", dataset.splitter.labels
     selections = [
-        named | {"selection_id": selection.selection_id, "rows": rows, "labels": shuffled}
-        for selection, (rows, shuffled) in dataset.splitter.arrays.items()
+        named | {"selection_id": each.selection_id, "rows": rows, column: None if donors is None else labels[donors]}
+        for each, (rows, donors) in dataset.splitter.arrays.items()
     ]
     yield "selections", _from_rows("selections", selections)
 

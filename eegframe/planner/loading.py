@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Union
 
-from pydantic import Field, ValidationError, create_model
+from pydantic import Discriminator, Tag, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails
 
 from eegframe.bundled import SPECS
-from eegframe.errors import InputError, series, suggest
+from eegframe.errors import InputError, suggest
 from eegframe.measures.registry import MEASURES
+from eegframe.measures.usual import UsualGrid
 from eegframe.spec.document import Document, read_document
 from eegframe.spec.study import Name, Study
 
@@ -22,8 +23,16 @@ MAX_PROBLEMS = 10
 Spec = str | Path | Mapping[str, Any]
 """A YAML file, the name of a bundled spec, or the same content as a dictionary."""
 
-_AnyGrid: Any = Union[tuple(measure.GRID for measure in MEASURES.values())]  # noqa: UP007
-_GRIDS = dict[Name, Annotated[_AnyGrid, Field(discriminator="measure")]], Study.model_fields["grids"]
+_USUAL = "<usual>"
+_SECTIONS = {name: measure.GRID for name, measure in MEASURES.items()} | {_USUAL: UsualGrid}
+
+
+def _measure_of(grid: Any) -> str:
+    return str((grid.get("measure") if isinstance(grid, Mapping) else getattr(grid, "measure", None)) or _USUAL)
+
+
+_AnyGrid: Any = Union[tuple(Annotated[grid, Tag(name)] for name, grid in _SECTIONS.items())]  # noqa: UP007
+_GRIDS = dict[Name, Annotated[_AnyGrid, Discriminator(_measure_of)]], Study.model_fields["grids"]
 MeasuredStudy = create_model("Study", __base__=Study, __doc__=Study.__doc__, grids=_GRIDS)
 """A study whose grids are the sections of the registered measures."""
 
@@ -75,11 +84,9 @@ def _describe(problem: ErrorDetails, document: Document) -> str:
         message = str(context["error"])
     elif kind == "missing" and isinstance(keys[-1], str):
         message = f"the key {keys[-1]!r} is missing; add it"
-    elif kind == "union_tag_not_found":
-        message = f"the key 'measure' is missing; add it as {series(sorted(MEASURES), 'or')}"
     elif kind == "union_tag_invalid":
         keys += ("measure",)
-        message = f"{context['tag']!r} is no measure. {suggest(context['tag'], _quoted(context['expected_tags']))}"
+        message = f"{context['tag']!r} is no measure. {suggest(context['tag'], MEASURES)}"
     elif kind == "literal_error":
         message = f"{reprlib.repr(found)} is not allowed here. {suggest(str(found), _quoted(context['expected']))}"
     else:

@@ -11,8 +11,9 @@ from eegframe.datasets.leaks.screening import screened
 from eegframe.datasets.read.hashes import FileHashes
 from eegframe.errors import InputError, listing, located
 from eegframe.measures.inputs.model_inputs import ModelInputs
+from eegframe.measures.inputs.other_datasets import link_datasets
 from eegframe.measures.inputs.planned_dataset import PlannedDataset
-from eegframe.measures.registry import MEASURES, RESULT_TABLES
+from eegframe.measures.registry import RESULT_TABLES, measure_for
 from eegframe.models.resolving import resolve_model
 from eegframe.planner.descriptions import describe
 from eegframe.planner.limits import check_disk, check_grids, check_simulation
@@ -36,7 +37,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
         for name in dict.fromkeys(model for _, model in pairs):
             with located(study.place("models", name)):
                 models[name] = resolve_model(name, study.models[name], hashes.sha256)
-    for name in dict.fromkeys(dataset for dataset, _ in pairs):
+    for name in dict.fromkeys(dataset for grid in study.grids.values() for dataset, _ in grid.datasets()):
         check_simulation(study, name)
         with located(study.place("datasets", name)):
             cohort = load_cohort(name, study.datasets[name], store.cache, progress)
@@ -48,6 +49,7 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
         if unused := [name for name in getattr(study, section) if name not in used]:
             table.note(f"No grid uses these {section}, so they were not checked: {listing(unused)}")
     check_grids(study, datasets)
+    link_datasets(study, datasets, table, store.cache)
     if study.advice.subgroups:
         from eegframe.statistics.subgroups import check_fields
 
@@ -86,8 +88,10 @@ def _without_cycle_search() -> Iterator[None]:
 
 def _expand(study: Study, name: str, inputs: dict[tuple[str, str], ModelInputs]) -> None:
     grid = study.grids[name]
-    planned = [MEASURES[grid.measure](name, grid, inputs[pair]) for pair in product(grid.dataset, grid.model)]
-    for cells in planned:
+    planned = []
+    for pair in product(grid.dataset, grid.model):
+        measure = measure_for(grid, inputs[pair].model)
+        planned.append(cells := measure(name, measure.own_keys(grid), inputs[pair]))
         cells.plan()
     if not any(cells.n_possible for cells in planned):
         reasons = list(dict.fromkeys(reason for cells in planned for reason in cells.reasons))

@@ -1,14 +1,17 @@
 """A methods text and its references, from the spec and the plan that were run."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from eegframe.errors import counted, series
 from eegframe.measures.registry import MEASURES
+from eegframe.measures.usual import UsualGrid
 from eegframe.models.external.kinds import may_lack_weights
 from eegframe.reporting.study_results import RowDict, StudyResults
 from eegframe.spec.axes import AXES, FULL
 from eegframe.spec.grids import Grid, ScoredGrid
+from eegframe.spec.targets import Classes
 from eegframe.statistics.designs import ASSURANCE
 from eegframe.statistics.sentences import percent
 
@@ -90,7 +93,9 @@ def references(results: StudyResults) -> list[str]:
     """Return the works behind the designs, data and models of this study."""
     grids = _grids(results).values()
     montages = any(name != FULL for grid in grids for name, _ in grid.montages())
-    diversity = any(MEASURES[grid.measure].TRAINS or getattr(grid, "n_participants", [])[1:] for grid in grids)
+    diversity = any(
+        results.trains(name) or getattr(grid, "n_participants", [])[1:] for name, grid in _grids(results).items()
+    )
     works = [
         montages and _MONTAGE_PAPER,
         diversity and _DIVERSITY_PAPER,
@@ -221,12 +226,27 @@ def _of_models(column: str, name: str, results: StudyResults) -> str:
 
 
 def _grids(results: StudyResults) -> dict[str, Grid]:
-    return {name: MEASURES[grid["measure"]].GRID.model_validate(grid) for name, grid in results.spec["grids"].items()}
+    return {
+        name: (MEASURES[grid["measure"]].GRID if grid["measure"] else UsualGrid).model_validate(grid)
+        for name, grid in results.spec["grids"].items()
+    }
 
 
 def _grid(name: str, grid: Grid, results: StudyResults) -> list[str]:
     """Describe a grid in its measure's words, and count its cells without a result."""
-    sentences = list(MEASURES[grid.measure].methods(grid, lambda axis: _of_models(axis, name, results)))
+    sql = "SELECT DISTINCT model, measure, architecture FROM cells WHERE (study, grid) = (?, ?) ORDER BY ALL"
+    models = defaultdict(list)
+    for model, measure, architecture in results.snapshot.rows(sql, [results.study, name]):
+        models[MEASURES[measure].for_architecture(architecture)].append(model)
+    sentences = [
+        sentence
+        for measure, own in models.items()
+        for sentence in measure.methods(
+            measure.own_keys(grid, model=sorted(own, key=grid.model.index)),
+            lambda axis: _of_models(axis, name, results),
+            Classes,
+        )
+    ]
     axes = [(AXES[key], values) for key, values in grid if key in AXES and values != [AXES[key].neutral]]
     sentences += [axis.sentence.format(series(values, "or")) for axis, values in axes if axis.sentence]
     rows = [row for row in results.rows("progress") if row["grid"] == name]

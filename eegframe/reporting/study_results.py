@@ -97,7 +97,7 @@ class StudyResults:
         return [row | {column: names[row["dataset"]][row[column]] for column in _CLASSES} for row in rows]
 
     def trains(self, grid: str | None) -> bool:
-        return bool(grid) and MEASURES[self.spec["grids"][grid]["measure"]].TRAINS
+        return bool(measure := grid and self.spec["grids"][grid]["measure"]) and MEASURES[measure].TRAINS
 
     def without_unswept_rates(self, rows: list[RowDict]) -> list[RowDict]:
         """Set the learning rate to None unless a grid sweeps it, so that models with their own rates share a figure."""

@@ -45,6 +45,7 @@ class Cell(NamedTuple):
     grid: str = ""
     measure: str = ""
     dataset: Annotated[str, Axis("dataset {}")] = ""
+    test_dataset: Annotated[str, Axis("tested on {}", "test")] = ""  # in a scored cell, `dataset` if no other
     model: Annotated[str, Axis("{}")] = ""
     pooling: Annotated[str, Axis("{} pooling", compare="each pair")] = ""
     montage: Annotated[str, Axis("montage {}")] = FULL

@@ -22,7 +22,7 @@ class Grid(Section):
 
     MONTAGE_AXES: ClassVar[tuple[str, ...]] = ()
 
-    measure: str
+    measure: str | None
     """What to measure."""
     dataset: OneOrMore[str]
     """Keys of `datasets`."""
@@ -36,6 +36,10 @@ class Grid(Section):
         """How many of each participant's segments of a label it reads."""
         return float("inf")
 
+    def datasets(self) -> Iterator[tuple[str, tuple[str | int, ...]]]:
+        """Yield each dataset that it names, with the keys that lead there."""
+        yield from ((name, ("dataset", index)) for index, name in enumerate(self.dataset))
+
     def montages(self) -> Iterator[tuple[str, tuple[str | int, ...]]]:
         """Yield each montage or family that it names, with the keys that lead there."""
         for axis in self.MONTAGE_AXES:
@@ -47,6 +51,9 @@ class ScoredGrid(Grid):
 
     MONTAGE_AXES = MONTAGES
 
+    test_dataset: OneOrMore[str] | None = None
+    """Datasets to score on; by default `dataset` itself, by its `split`. For any other, a model is fitted once on all
+    of `dataset`. Channels are matched by site and labels by name, and `missing` says what happens to absent ones."""
     train_montage: OneOrMore[str] = ["full"]
     """Montages or families to fit under."""
     test_montage: OneOrMore[str] | None = None
@@ -70,3 +77,7 @@ class ScoredGrid(Grid):
     """Whether smaller draws lie within larger ones and keep the class proportions."""
     class_weight: Literal["balanced", "none"] = "balanced"
     """Whether the loss weights each class by its inverse frequency."""
+
+    def datasets(self) -> Iterator[tuple[str, tuple[str | int, ...]]]:
+        yield from super().datasets()
+        yield from ((name, ("test_dataset", index)) for index, name in enumerate(self.test_dataset or ()))

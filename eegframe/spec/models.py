@@ -15,7 +15,7 @@ def _keyword_or_path(weights: Any, info: ValidationInfo) -> Any:
     if weights in WEIGHTS or not isinstance(weights, str | Path):
         return weights
     path = resolve_path(weights, info)
-    if str(weights).replace("-", "_").isidentifier() and not path.is_file():
+    if str(weights).replace("-", "_").isidentifier() and not path.exists():
         raise ValueError(f"{weights!r} is neither a keyword nor a file. {suggest(str(weights), WEIGHTS)}")
     return str(path)
 
@@ -48,15 +48,17 @@ class Preprocess(Section):
 
 
 class ModelSection(Section):
-    """A network and its weights."""
+    """A classical pipeline, or a network and its weights."""
 
     architecture: str | None = None
-    """`bandpower`, `singlem`, `cbramod`, `luna`, `reve`, `labram`, `tcn`, `matt`, `braindecode:NAME`, or with `code`
-    `classifier:NAME`, `encoder:NAME` or `channel_encoder:NAME`. The default is the model's key."""
+    """`bandpower`, `tangent_space`, `csp`, `singlem`, `cbramod`, `luna`, `reve`, `labram`, `tcn`, `matt`,
+    `braindecode:NAME`, or with `code` `sklearn:NAME`, `classifier:NAME`, `encoder:NAME` or `channel_encoder:NAME`. The
+    default is the model's key, or the architecture of an export that is its `weights`."""
     size: str | None = None
     """`base`, the default. LUNA also has `large` and `huge`, REVE `large`."""
     weights: Annotated[str, BeforeValidator(_keyword_or_path)] | None = None
-    """`pretrained` (the authors' file; the default where there is one), `random`, or the path of a checkpoint."""
+    """`pretrained` (the authors' file; the default where there is one), `random`, or the path of a checkpoint or of
+    an export's folder."""
     seed: Seed = 0
     """Decides random weights."""
     preprocess: Preprocess = Preprocess()
@@ -67,6 +69,6 @@ class ModelSection(Section):
     """The arithmetic of the network. The last two are faster on a GPU, and change results."""
     options: dict[str, Any] = {}
     """Settings of the architecture: REVE's `stages`, LaBraM's `temporal_sites` and `channel_sd`, or arguments of
-    your own network."""
+    your own network or pipeline."""
     code: SpecPath | None = None
-    """The Python file that defines your own network."""
+    """The Python file that defines your own network or pipeline."""

@@ -88,11 +88,14 @@ class Study(Section):
     @model_validator(mode="after")
     def _grids_name_what_exists(self) -> Self:
         for name, grid in self.grids.items():
-            for axis, known in (("dataset", self.datasets), ("model", self.models)):
-                for index, value in enumerate(getattr(grid, axis)):
-                    if value not in known:
-                        problem = f"there is no {axis} {value!r}. {suggest(value, known)}"
-                        raise ProblemAt(problem, "grids", name, axis, index)
+            for value, keys in grid.datasets():
+                if value not in self.datasets:
+                    problem = f"there is no dataset {value!r}. {suggest(value, self.datasets)}"
+                    raise ProblemAt(problem, "grids", name, *keys)
+            for index, value in enumerate(grid.model):
+                if value not in self.models:
+                    problem = f"there is no model {value!r}. {suggest(value, self.models)}"
+                    raise ProblemAt(problem, "grids", name, "model", index)
             for montage, keys in grid.montages():
                 self._require_montage(montage, "grids", name, *keys)
         return self

@@ -1,5 +1,6 @@
-"""What a model predicts, and the metrics that score it. numerics/metrics.py computes them."""
+"""What a model predicts, and the metrics that score it. numerics/metrics.py and regression.py compute them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, get_args
@@ -18,8 +19,9 @@ class Metric:
 
     name: str
     title: str
-    chance: float | Literal["1 / n_classes", "majority"]
-    """What guessing scores: a number, one over the number of classes, or the largest class's share."""
+    chance: float | Literal["1 / n_classes", "majority", "median"]
+    """What guessing scores: a number, one over the number of classes, the largest class's share, or the error of
+    always guessing the median."""
     low: float = 0.0
     high: float = 1.0
     direction: int = 1
@@ -29,6 +31,8 @@ class Metric:
         """Return the chance level, given how many of the scored units each class has."""
         if self.chance == "majority":
             return max(counts) / sum(counts)
+        if self.chance == "median":
+            return math.nan
         return 1 / len(counts) if self.chance == "1 / n_classes" else self.chance
 
 
@@ -40,6 +44,7 @@ class Classes:
     kind: Literal["classes"] = "classes"
 
     loss: ClassVar = "cross-entropy"
+    c_values: ClassVar[tuple[float, ...]] = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)  # for a linear model to choose from
     metrics: ClassVar = (
         Metric("auroc", "AUROC", 0.5),
         Metric("accuracy", "Accuracy", "majority"),
@@ -53,15 +58,36 @@ class Classes:
     def n_outputs(self) -> int:
         return len(self.names)
 
-    def encode(self, labels: pl.Series) -> np.ndarray:
-        """Turn labels into what a model learns: class indices."""
-        return labels.replace_strict({name: index for index, name in enumerate(self.names)}).to_numpy()
+    def encode(self, segments: pl.DataFrame) -> np.ndarray:
+        """Return what a model learns of each segment: its class's index."""
+        return segments["label"].replace_strict({name: index for index, name in enumerate(self.names)}).to_numpy()
 
 
-Target = Classes
-"""Any kind of target."""
+@dataclass(frozen=True)
+class Numbers:
+    """Each segment has a number, such as an age. A model gives one output, which is its prediction of that number."""
 
-METRICS = {metric.name: metric for metric in Classes.metrics}
+    kind: Literal["regression"] = "regression"
+
+    names: ClassVar[tuple[str, ...]] = ()
+    n_outputs: ClassVar = 1
+    loss: ClassVar = "mean squared error"
+    # One person's many segments share a number, and only a strong penalty then keeps a ridge from learning the person.
+    c_values: ClassVar[tuple[float, ...]] = (1e-6, 1e-5, 1e-4, *Classes.c_values)
+    metrics: ClassVar = (
+        Metric("r2", "R²", 0.0, low=-math.inf),
+        Metric("mae", "Mean absolute error", "median", high=math.inf, direction=-1),
+        Metric("pearson", "Pearson's r", 0.0, low=-1.0),
+    )
+
+    def encode(self, segments: pl.DataFrame) -> np.ndarray:
+        return segments["true_value"].to_numpy()
+
+
+Target = Classes | Numbers
+"""Any kind of target. The first of its `metrics` is the one that models are chosen by."""
+
+METRICS = {metric.name: metric for metric in (*Classes.metrics, *Numbers.metrics)}
 
 if TYPE_CHECKING:
     MetricName = str

@@ -15,19 +15,22 @@ GROUP BY fold.task_id;
 -- Cells with the same `condition_id` differ only in their seeds, or in the participant whose model they score.
 CREATE OR REPLACE VIEW stored.named_cells AS
 SELECT
-    use.* EXCLUDE (recording, fold, fit_ids, first_use)
+    use.* EXCLUDE (recording, fold, fit_ids, first_use, train_channels, test_channels)
         REPLACE (coalesce(use.learning_rate, fit.learning_rate) AS learning_rate),
-    use.learning_rate AS declared_rate, fit.chosen_c, model.architecture, model.weights, dataset.simulated,
-    coalesce(model.weights <> 'random' AND list_contains(model.pretrained_on, dataset.origin), false)
+    use.learning_rate AS declared_rate, fit.chosen_c, model.architecture, model.weights,
+    dataset.simulated OR tested.simulated AS simulated,
+    coalesce(model.weights <> 'random' AND list_contains(model.pretrained_on, tested.origin), false)
         AS seen_in_pretraining,
     train.montage_family AS train_montage_family, test.montage_family AS test_montage_family,
-    train.n_channels AS train_channels, test.n_channels AS test_channels, compared.montage_family, compared.n_channels
+    coalesce(use.train_channels, train.n_channels) AS train_channels,
+    coalesce(use.test_channels, test.n_channels) AS test_channels, compared.montage_family, compared.n_channels
 FROM (
     SELECT *, hex(hash(study, grid, montage, *COLUMNS(getvariable('condition_axes')))) AS condition_id
     FROM stored.uses WHERE cell_id IS NOT NULL
 ) AS use
 LEFT JOIN models AS model ON model.study = use.study AND model.model = use.model
 LEFT JOIN datasets AS dataset ON dataset.study = use.study AND dataset.dataset = use.dataset
+LEFT JOIN datasets AS tested ON tested.study = use.study AND tested.dataset = use.test_dataset
 LEFT JOIN montages AS train
     ON train.study = use.study AND train.dataset = use.dataset AND train.montage = use.train_montage
 LEFT JOIN montages AS test
@@ -46,7 +49,7 @@ CREATE OR REPLACE VIEW montage_curves AS
 WITH reduced AS (
     SELECT study, dataset, montage, if(kind IN ('sample', 'random'), montage_family, '(named montages)') AS family
     FROM montages
-    WHERE kind NOT IN ('full', 'drop_regions')
+    WHERE kind NOT IN ('full', 'drop_regions', 'shared')
 )
 SELECT study, dataset, family, montage FROM reduced
 UNION

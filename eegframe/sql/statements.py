@@ -82,7 +82,9 @@ def _declarations() -> str:
     """Return the SQL that tells the views of the axes and metrics."""
     neutral = json.dumps({name: axis.neutral for name, axis in AXES.items() if axis.neutral != ""})
     chances = " ".join(
-        f"WHEN '{name}' THEN {each.chance}" for name, each in METRICS.items() if each.chance != "majority"
+        f"WHEN '{name}' THEN {each.chance}"
+        for name, each in METRICS.items()
+        if each.chance not in ("majority", "median")
     )
     return (
         f"SET VARIABLE condition_axes = {list(CONDITION_AXES)};\n"

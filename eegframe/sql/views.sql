@@ -18,6 +18,7 @@ SET VARIABLE use_columns = (
 );
 
 CREATE OR REPLACE VIEW stored.uses AS
+SELECT * REPLACE (coalesce(test_dataset, dataset) AS test_dataset)
 FROM read_parquet(stored.plan_files('uses'), hive_partitioning = false, schema = getvariable('use_columns'));
 
 -- The receipts are read once and one is kept per task. Every result joins to it, so none is doubled or half seen.
@@ -32,7 +33,7 @@ CREATE OR REPLACE MACRO stored.result(name) AS TABLE
 FROM stored.part(name) AS part
 SEMI JOIN stored.outcomes AS chosen ON chosen.task_id = part.task_id AND chosen.source = part.source;
 
-CREATE OR REPLACE VIEW datasets AS FROM stored.plan('datasets');
+CREATE OR REPLACE VIEW datasets AS SELECT * REPLACE (coalesce(kind, 'classes') AS kind) FROM stored.plan('datasets');
 CREATE OR REPLACE VIEW models AS FROM stored.plan('models');
 CREATE OR REPLACE VIEW montages AS FROM stored.plan('montages');
 CREATE OR REPLACE VIEW channels AS FROM stored.plan('channels');
@@ -91,7 +92,8 @@ CREATE OR REPLACE VIEW stored.named_tasks AS
 SELECT
     progress.* EXCLUDE (level), task.depends_on,
     use.* EXCLUDE (
-        study, task_id, stage, fit_id, fit_ids, train_selection, n_train_participants, n_train_segments
+        study, task_id, stage, fit_id, fit_ids, train_selection, n_train_participants, n_train_segments,
+        train_channels, test_channels
     )
 FROM stored.progress
 JOIN stored.plan('tasks') AS task USING (study, task_id)

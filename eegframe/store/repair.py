@@ -36,7 +36,7 @@ def repair(store: Store, task_ids: Container[str], *, thorough: bool = False) ->
 
 
 def drop_damaged_states(store: Store, task_ids: Container[str]) -> None:
-    """Delete these tasks' saved states if they are damaged. PyTorch writes zip files, but ignores their checksums."""
+    """Delete these tasks' saved states if they are damaged. They are zip files, which have checksums."""
     for path in paths_in(store.states):
         with suppress(FileNotFoundError):  # another worker has just finished it
             if path.name in task_ids and not _is_whole_zip(patiently(path.read_bytes)):

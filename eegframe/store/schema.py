@@ -29,6 +29,8 @@ class Use(NamedTuple):
     train_selection: str | None = None
     n_train_participants: int | None = None
     n_train_segments: int | None = None
+    train_channels: int | None = None  # these two only where another dataset may lack some of a montage's
+    test_channels: int | None = None
 
 
 PLAN_TABLES = {
@@ -62,9 +64,16 @@ PLAN_TABLES = {
     ),
     # What many tasks' settings refer to: a model, a montage, the list of a dataset's recordings.
     "definitions": pa.schema({"definition_id": TEXT, "json": TEXT}),
-    # Sets of segments, as ascending `segments.row` values. `labels` is null unless they are shuffled.
+    # Sets of segments, as ascending `segments.row` values. If they are shuffled, `labels` has their classes' indices,
+    # or `values` their numbers.
     "selections": pa.schema(
-        {"selection_id": TEXT, "dataset": TEXT, "rows": pa.list_(pa.int32()), "labels": pa.list_(pa.int32())}
+        {
+            "selection_id": TEXT,
+            "dataset": TEXT,
+            "rows": pa.list_(pa.int32()),
+            "labels": pa.list_(pa.int32()),
+            "values": pa.list_(REAL),
+        }
     ),
     "datasets": pa.schema(
         {
@@ -72,7 +81,8 @@ PLAN_TABLES = {
             "source": TEXT,
             "origin": TEXT,  # the public dataset that it is, if known
             "simulated": FLAG,
-            "classes": pa.list_(TEXT),  # the order of `probabilities`
+            "kind": TEXT,  # classes | regression
+            "classes": pa.list_(TEXT),  # the order of `probabilities`; none under regression
             "segment_length": REAL,
             "reference": TEXT,
             "split_by": TEXT,
@@ -104,7 +114,7 @@ PLAN_TABLES = {
             "dataset": TEXT,
             "montage": TEXT,
             "montage_family": TEXT,  # its key in the spec
-            "kind": TEXT,  # full | channels | like | sample | random | drop_regions
+            "kind": TEXT,  # full | channels | like | sample | random | drop_regions | shared
             "n_channels": INTEGER,
             "dropped_region": TEXT,
         }

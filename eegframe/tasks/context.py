@@ -40,8 +40,9 @@ class Context:
     def selection(self, selection_id: str) -> tuple[np.ndarray, np.ndarray | None]:
         """Return ascending rows of a dataset's segments, and their encoded labels if these are shuffled."""
         table, places = self._selections
-        rows, labels = (table[column][places[selection_id]].values for column in ("rows", "labels"))
-        return rows.to_numpy().astype(np.int64), None if labels is None else labels.to_numpy().astype(np.int64)
+        rows, labels, values = (table[column][places[selection_id]].values for column in ("rows", "labels", "values"))
+        shuffled = values if labels is None else labels.cast(pa.int64())
+        return rows.to_numpy().astype(np.int64), None if shuffled is None else shuffled.to_numpy()
 
     def segments(self, dataset: str) -> pl.DataFrame:
         """Return the plan's `segments` table for one dataset, in the order of `row`."""

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eegframe.datasets.sampling.subsampling import Subsampler, first_segments, shuffled_labels
+from eegframe.datasets.sampling.subsampling import Subsampler, first_segments, label_donors
 from eegframe.errors import Skipped
 from tests.support.segments import diagnoses, segment_table, tasks
 
@@ -113,12 +113,12 @@ def test_someone_with_too_few_segments_is_never_replaced():
 @pytest.mark.parametrize(("segments", "unit"), [(PATIENTS, ["participant"]), (tasks(6), ["recording", "trial"])])
 def test_labels_are_shuffled_among_what_they_belong_to(segments, unit):
     rows = np.arange(3, segments.height)
-    shuffled = segments[rows].with_columns(new=shuffled_labels(segments, rows, 0))
+    shuffled = segments[rows].with_columns(new=segments["class_index"][label_donors(segments, rows, 0)])
     units = shuffled.select(*unit, "class_index", "new").unique()
     assert units.height == shuffled.n_unique(unit)
     assert sorted(units["new"]) == sorted(units["class_index"])
     assert (units["new"] != units["class_index"]).mean() > 0.25
-    assert shuffled["new"].to_list() != shuffled_labels(segments, rows, 1).tolist()
+    assert shuffled["new"].to_list() != segments["class_index"][label_donors(segments, rows, 1)].to_list()
 
 
 def test_slots():

@@ -41,7 +41,12 @@ def test_a_damaged_part_is_named_left_out_and_only_its_tasks_are_recomputed(fini
 
 @pytest.mark.parametrize(
     "pattern",
-    ["batches/*/manifest.json", "batches/*/receipts.parquet", "artifacts/*/*.segments.npy", "artifacts/*/*.network.pt"],
+    [
+        "batches/*/manifest.json",
+        "batches/*/receipts.parquet",
+        "artifacts/*/*.segments.npy",
+        "artifacts/*/*.network.safetensors",
+    ],
 )
 def test_any_damaged_file_is_named_and_recomputed(finished, undisturbed, pattern, caplog):
     truncate(path := first(finished, pattern))

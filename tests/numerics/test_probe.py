@@ -136,7 +136,7 @@ def test_features_that_never_vary_give_the_class_proportions(width):
     features, labels = np.full((80, width), 0.3, np.float32), cohort(0, 1)[1]
     probe = fit(features, job_of(labels, balanced=False))
     np.testing.assert_allclose(apply_probes(Blocks.of(features), [probe], [np.arange(3)])[0], [[0.75, 0.25]] * 3)
-    assert probe.validation_auroc == 0.5
+    assert probe.validation_score == 0.5
 
 
 @pytest.mark.parametrize(("seed", "n_classes"), [(0, 2), (1, 2), (2, 3), (3, 3)])
@@ -151,14 +151,14 @@ def test_c_has_the_best_validation_auroc_and_there_is_no_refit(seed, n_classes):
         )
     probe = fit(features, job, n_classes)
     assert probe.chosen_c == C_VALUES[np.argmax(np.round(areas, 12))]
-    assert probe.validation_auroc == pytest.approx(max(areas))
+    assert probe.validation_score == pytest.approx(max(areas))
     assert_matches_oracle(probe, features, job)
 
 
 def test_a_tie_goes_to_the_smallest_c():
     features, labels = cohort(0, 25)
     probe = fit(features + 50 * labels[:, None].astype(np.float32), job_of(labels, c_values=[10, 0.01, 1]))
-    assert (probe.chosen_c, probe.validation_auroc) == (0.01, 1)
+    assert (probe.chosen_c, probe.validation_score) == (0.01, 1)
 
 
 @given(seeds, widths, st.booleans())
@@ -248,7 +248,7 @@ def test_a_fit_that_has_not_converged_is_an_error(monkeypatch):
 
 def test_one_c_needs_no_auroc():
     features, labels = cohort(0, 25)
-    assert np.isnan(fit(features, job_of(labels, validation=[40, 44], c_values=[1])).validation_auroc)
+    assert np.isnan(fit(features, job_of(labels, validation=[40, 44], c_values=[1])).validation_score)
 
 
 def test_a_class_that_training_lacks_gets_no_probability():

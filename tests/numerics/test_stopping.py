@@ -39,7 +39,7 @@ def test_checks_come_often_at_first_and_then_more_rarely():
 def test_it_stops_near_the_top_however_late_learning_starts(middle, evaluate_every):
     score = rising(middle)
     history, warning = follow(score, lambda batch: GUESSING * (1.5 - score(batch)), evaluate_every=evaluate_every)
-    assert history[-1].validation_auroc > 0.84
+    assert history[-1].validation_score > 0.84
     assert history[-1].batch < max(500, 7 * middle)
     assert warning is None
 
@@ -50,12 +50,12 @@ def test_a_network_that_learns_nothing_stops_too():
 
 def test_a_large_training_set_is_passed_over_many_times_before_a_shelf_counts():
     history, _ = follow(lambda batch: 0.6 if batch < 1500 else 0.8, problem=PILOT._replace(batches_per_pass=100))
-    assert history[-1].validation_auroc == 0.8
+    assert history[-1].validation_score == 0.8
 
 
 def test_one_lucky_early_check_does_not_end_a_run_that_improves():
     history, _ = follow(lambda batch: 0.95 if batch == 30 else rising(400)(batch))
-    assert history[-1].validation_auroc > 0.84
+    assert history[-1].validation_score > 0.84
 
 
 def test_noisy_checks_seldom_pass_for_a_plateau_and_do_not_prolong_one_for_ever():

@@ -103,14 +103,14 @@ def test_by_default_the_weights_of_the_best_auroc_are_kept_though_the_loss_is_lo
     (network := BUILD(0)).load_state_dict(result.weights)
     logits = predict(network, Blocks.of(SEGMENTS), overfitting.validation, "cpu")
     _, _, losses, scores = zip(*result.history, strict=True)
-    assert result.validation_auroc == max(scores) == pytest.approx(roc_auc_score(LABELS[64:], np.diff(logits)[:, 0]))
+    assert result.validation_score == max(scores) == pytest.approx(roc_auc_score(LABELS[64:], np.diff(logits)[:, 0]))
     assert result.validation_loss > min(losses)
 
 
 def test_the_loss_stands_in_where_validation_has_one_label():
     settings = {"validation": 64 + np.flatnonzero(LABELS[64:]), "learning_rate": 0.03, "max_batches": 60}
     by_score, by_loss = results(BUILD, SEGMENTS, [job(LABELS, select=each, **settings) for each in ("score", "loss")])
-    assert np.isnan(by_score.validation_auroc)
+    assert np.isnan(by_score.validation_score)
     assert by_score.best_batch > 5
     assert_same_training(by_score, by_loss)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import eegframe
 from tests.support.checkpoints import write_checkpoint
@@ -72,7 +73,7 @@ def test_a_network_starts_from_its_checkpoint_and_is_scored_at_the_test_montages
     models = {"luna": {"weights": str(write_checkpoint("luna", tmp_path))}}
     spec = simulated_spec(grids, models, {"few": {"channels": FEW[::-1]}}, HOLD_OUT, n_participants=3, n_trials=4)
     results = finish(spec, tmp_path / "store")
-    weights = torch.load(next((tmp_path / "store").rglob("*network.pt")))
+    weights = load_file(next((tmp_path / "store").rglob("*network.safetensors")))
     rows = results.sql("""
         SELECT vector, probabilities FROM predictions AS p
         JOIN embeddings AS e ON e.segment_id = p.segment_id AND e.montage = p.test_montage

@@ -161,7 +161,7 @@ def after_each_save(patch, action):
         return train(*arguments, save=saving, **options)
 
     patch.setattr(trainer, "train", watching)
-    patch.setattr("eegframe.measures.train.SAVE_EVERY", 0.0)
+    patch.setattr("eegframe.measures.network_tasks.SAVE_EVERY", 0.0)
 
 
 def stall_after_saves(patch, n_saves, flag):

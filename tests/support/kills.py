@@ -23,7 +23,7 @@ from eegframe.executor import local, worker
 from eegframe.executor.graph import Graph
 from eegframe.executor.machine import Machine
 from eegframe.executor.messages import Orders
-from eegframe.measures import train
+from eegframe.measures import network_tasks
 from eegframe.store import merging
 from eegframe.store.files import unique_name
 from eegframe.store.store import Store
@@ -62,7 +62,7 @@ def work_here(graph: Graph, pending: np.ndarray, store: Store, *, retry: frozens
 def executor(store: Path) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     local.run_locally = work_here
-    worker.COMMIT_INTERVAL, train.SAVE_EVERY = 0.01, 0.0
+    worker.COMMIT_INTERVAL, network_tasks.SAVE_EVERY = 0.01, 0.0
     merging.MOST_SMALL_BATCHES, merging.LEFT_UNMERGED, merging.RETIREMENT_SECONDS = 5, 1, 0.5
     summary = eegframe.execute(store, device="cpu", workers=1, progress=False)
     sys.exit(None if summary.ok else str(summary))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from eegframe.measures.train import TrainingSettings
+from eegframe.measures.train_grid import TrainingSettings
 from eegframe.numerics.training.runs import Recipe
 
 

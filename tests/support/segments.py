@@ -14,7 +14,9 @@ def segment_table(trials, per_trial=2, length=2.0, spacing=None):
     ]
     table = pl.DataFrame(rows, schema=["participant", "recording", "trial", "onset", "label"], orient="row")
     table = table.sort("participant", "recording", "onset").with_row_index("row")
-    return table.with_columns(class_index=pl.col("label").rank("dense").cast(pl.Int64) - 1)
+    return table.with_columns(
+        class_index=pl.col("label").rank("dense").cast(pl.Int64) - 1, true_value=pl.lit(None, float)
+    )
 
 
 def diagnoses(counts, n_trials=2, sessions="1", **options):

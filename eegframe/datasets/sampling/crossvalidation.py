@@ -83,7 +83,8 @@ def _across_participants(segments: pl.DataFrame, fields: Fields, split: Split, s
         folds = _folds_by_field(segments, fields, split.fold_field)
     else:
         held = f"there are {counted(len(labels), 'participant')}"
-        folds = _folds(labels, split, key, held, participant_strata(segments, fields, split))
+        strata = participant_strata(segments, fields, split)
+        folds = _folds(labels, _unit_values(segments, "participant"), split, key, held, strata)
     if (fold := _untrainable_fold(labels, folds)) is not None:
         tested = listing(sorted(participant for participant in folds if folds[participant] == fold))
         raise InputError(
@@ -96,7 +97,7 @@ def _across_participants(segments: pl.DataFrame, fields: Fields, split: Split, s
 def _within_participant(own: pl.DataFrame, participant: str, split: Split, split_seed: int) -> CrossValidation:
     column, key = "block" if split.by == "trial" else "group", ("folds", split_seed, participant)
     labels, held = _unit_labels(own, column), f"participant {participant} has {count_units(own, split)}"
-    folds = _folds(labels, split, key, held)
+    folds = _folds(labels, _unit_values(own, column), split, key, held)
     if _untrainable_fold(labels, folds) is not None:
         raise InputError(
             f"split: {held}, too few to leave two labels to train on in every fold. "
@@ -106,14 +107,27 @@ def _within_participant(own: pl.DataFrame, participant: str, split: Split, split
 
 
 def _unit_labels(segments: pl.DataFrame, column: str) -> dict:
+    """Return the labels that each unit holds. Under regression all hold both halves, so that none is ever lacking."""
+    if not segments["true_value"].has_nulls():
+        return dict.fromkeys(sorted(set(segments[column])), ("lower", "upper"))
     held = defaultdict(list)
     for unit, label in sorted(segments.select(column, "label").unique().iter_rows()):
         held[unit].append(label)
     return {unit: tuple(labels) for unit, labels in held.items()}
 
 
+def _unit_values(segments: pl.DataFrame, column: str) -> dict:
+    """Return each unit's mean target under regression, and else nothing."""
+    return dict(segments.drop_nulls("true_value").group_by(column).agg(pl.col("true_value").mean()).iter_rows())
+
+
 def _folds[Unit: Hashable](
-    labels: Mapping[Unit, LabelSet], split: Split, key: tuple, held: str, strata: Mapping[Unit, LabelSet] | None = None
+    labels: Mapping[Unit, LabelSet],
+    values: Mapping[Unit, float],
+    split: Split,
+    key: tuple,
+    held: str,
+    strata: Mapping[Unit, LabelSet] | None = None,
 ) -> dict[Unit, int]:
     """Give each unit its fold. `held` says how many units there are, for an error."""
     if split.folds == LEAVE_ONE_OUT:
@@ -128,8 +142,13 @@ def _folds[Unit: Hashable](
         # No number of folds can put a label that one unit has into all of them, so that label sets no limit.
         n_folds = min(DEFAULT_FOLDS, len(labels), *(count for count in label_counts(labels).values() if count > 1))
     order = [unit for group in shuffled_groups(labels, *key) for unit in group]
+    if values:
+        order.sort(key=values.__getitem__)
     if strata:
         order.sort(key=lambda unit: [digest(*key, value) for value in strata[unit]])
+    if values:  # each run of `n_folds` neighbours in value goes to the folds in a random order
+        turns = np.tile(np.arange(n_folds), (-(-len(order) // n_folds), 1))
+        return dict(zip(order, seeded_rng(*key, "values").permuted(turns, axis=1).ravel().tolist(), strict=False))
     return stratified_folds({unit: labels[unit] for unit in order}, n_folds)
 
 

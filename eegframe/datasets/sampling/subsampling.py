@@ -133,14 +133,14 @@ def _permutation(participant: str, seed: int, n_rows: int) -> np.ndarray:
     return seeded_rng("segments", seed, participant).permutation(n_rows)
 
 
-def shuffled_labels(segments: pl.DataFrame, rows: np.ndarray, seed: int) -> np.ndarray:
-    """Return the class indices of `rows`, permuted among participants if each has one label, else among trials."""
-    chosen = segments.select("participant", "recording", "trial", "class_index")[rows]
-    per_participant = chosen.n_unique(["participant", "class_index"]) == chosen["participant"].n_unique()
+def label_donors(segments: pl.DataFrame, rows: np.ndarray, seed: int) -> np.ndarray:
+    """Shuffle labels among participants if each has one, else among trials. Return whose label each row gets."""
+    chosen = segments.select("participant", "recording", "trial", "class_index", "true_value")[rows]
+    per_participant = chosen.n_unique(["participant", "class_index", "true_value"]) == chosen["participant"].n_unique()
     unit = pl.struct("participant") if per_participant else pl.struct("recording", "trial")
     first_rows = chosen.with_row_index("place").select(pl.col("place").min().over(unit)).to_series().to_numpy()
     firsts, units = np.unique(first_rows, return_inverse=True)
-    return seeded_rng("labels", seed).permutation(chosen["class_index"].to_numpy()[firsts])[units]
+    return seeded_rng("labels", seed).permutation(rows[firsts])[units]
 
 
 def first_segments(segments: pl.DataFrame, per_label: int) -> pl.DataFrame:

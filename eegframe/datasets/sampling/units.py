@@ -71,7 +71,8 @@ def units_within_participants(
     segments: pl.DataFrame, fields: Fields, split: Split, length_s: float
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Yield each participant's segments: their `place` in the cohort, `label`, `block`, and `group` under a field."""
-    segments = segments.select("participant", "recording", "label", block=trial_blocks(segments, length_s))
+    blocks = trial_blocks(segments, length_s)
+    segments = segments.select("participant", "recording", "label", "true_value", block=blocks)
     if split.by != "trial":
         values = field_values(owners_of(segments), fields, split.by, "by")
         if lacking := [recording for recording, value in values.items() if not value]:
@@ -79,8 +80,9 @@ def units_within_participants(
         segments = segments.with_columns(group=pl.col("recording").replace_strict(values))
     for (participant,), own in segments.with_row_index("place").group_by("participant", maintain_order=True):
         if own["label"].n_unique() == 1:
+            label = own["label"][0] if own["true_value"].has_nulls() else own["true_value"][0]
             raise InputError(
-                f"split: participant {participant} has only the label {own['label'][0]!r}, so `by: {split.by}` cannot "
+                f"split: participant {participant} has only the label {label!r}, so `by: {split.by}` cannot "
                 "fit them a model. Split by participant, or leave them out with `select`."
             )
         yield str(participant), own

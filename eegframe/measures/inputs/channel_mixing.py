@@ -1,5 +1,6 @@
 """A dataset's montages, and how each turns the full cap's signal into the channels that a model gets."""
 
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -9,10 +10,13 @@ from eegframe.errors import InputError, Skipped, located, suggest
 from eegframe.montages.cap import Cap, CapJson
 from eegframe.montages.mixing import mixing_matrix
 from eegframe.montages.regions import assign_regions, region_weights
+from eegframe.montages.site_matching import site_matrix
 from eegframe.montages.subsets import Montage, resolve_family
 from eegframe.spec.axes import FULL
 from eegframe.spec.study import Study
 from eegframe.tasks.task import AsStored, Shared
+
+SHARED = "shared"
 
 
 class FullCap(Shared):
@@ -23,6 +27,14 @@ class FullCap(Shared):
         return Cap.from_json(self.electrodes)
 
 
+class OtherCap(Shared):
+    """The cap of a dataset that a model was not fitted on. `rows` are the places in it of the model's full cap."""
+
+    full: FullCap
+    rows: tuple[int | None, ...]
+    interpolated: bool
+
+
 class Mixing(Shared):
     """A montage (`picks` of the full cap) under a reference, with its missing channels omitted or imputed."""
 
@@ -30,6 +42,8 @@ class Mixing(Shared):
     picks: tuple[int, ...]
     reference: str
     missing: str
+    source: OtherCap | None = None
+    """The cap that the signal comes from, if that is not `full`."""
 
     @cached_property
     def channels(self) -> tuple[int, ...]:
@@ -42,8 +56,11 @@ class Mixing(Shared):
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        """(the model's channels, the full cap's channels)."""
-        return mixing_matrix(self.full.cap, self.picks, self.reference, self.missing)
+        """(the model's channels, the channels of the prepared signal)."""
+        matrix = mixing_matrix(self.full.cap, self.picks, self.reference, self.missing)
+        if source := self.source:
+            return matrix @ site_matrix(self.full.cap, source.full.cap, source.rows, source.interpolated)
+        return matrix
 
 
 class RegionWeights(Shared):
@@ -63,7 +80,7 @@ class Mixer:
         self.families: dict[str, list[Montage]] = {FULL: [whole]}
         self.montages = {FULL: whole}
         self.empty_regions: dict[str, str] = {}  # by montage, with what stands in for them
-        self._full = FullCap(cohort.cap.to_json())
+        self.full = FullCap(cohort.cap.to_json())
         self.mixing = cache(self._mixing)
         self.region_weights = cache(self._region_weights)
 
@@ -84,15 +101,28 @@ class Mixer:
             raise InputError(f"{self.study.place('montages', key)}: there is no {name!r}. {suggest(name, members)}")
         return members if name == key else [name]
 
+    def shared(self, name: str, other: str, rows: tuple[int | None, ...]) -> str:
+        """Return the montage of those channels of `name` that the dataset `other` has too, at `rows`."""
+        montage = self.montages[name]
+        picks = tuple(pick for pick in montage.picks if rows[pick] is not None)
+        if picks == montage.picks and (None not in rows or self.cohort.reference != "full_average"):
+            return name
+        none = f"{other} has none of the sites of {name}; `missing: interpolate` estimates them from its own"
+        shared = replace(montage, name=f"{name} in {other}", kind=SHARED, picks=picks, dropped_region=None)
+        self.montages[shared.name] = replace(shared, skipped=montage.skipped or (None if picks else none))
+        return shared.name
+
     def _mixing(self, name: str, missing: str) -> Mixing:
         montage, reference, everything = self.montages[name], self.cohort.reference, self.montages[FULL].picks
         if montage.skipped:
             raise Skipped(montage.skipped)
+        if montage.kind == SHARED and reference == "full_average":  # the other dataset lacks some of the full cap
+            reference = "montage_average"
         if reference != "none" and len(montage.picks if reference == "montage_average" else everything) == 1:
             raise Skipped("one channel minus its own average is zero; set the dataset's `reference`")
         if montage.picks == everything:  # nothing is missing, and the two averages are the same
             missing, reference = "omit", "none" if reference == "none" else "montage_average"
-        return Mixing(self._full, montage.picks, reference, missing)
+        return Mixing(self.full, montage.picks, reference, missing)
 
     def _region_weights(self, name: str, missing: str) -> RegionWeights:
         weights, notes = region_weights(self.regions, self.cohort.cap, self.mixing(name, missing).channels)

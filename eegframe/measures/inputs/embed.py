@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from eegframe.montages.cap import Cap
 from eegframe.store.embeddings import EmbeddingWriter
 from eegframe.tasks.context import Context
 from eegframe.tasks.task import Batching, Outcome, Output, Shared, Task, Unhashed
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 VECTORS = "embeddings.parquet"
 
@@ -108,24 +111,16 @@ def _encode(encoding: _Pass, context: Context, batch_size: int) -> set[Embed]:
 
     from eegframe.models.external.independence import check_independence
     from eegframe.models.networks import load_encoder
-    from eegframe.numerics.pooling import pool
     from eegframe.numerics.training.feeding import uploader
 
     first, device = next(iter(encoding.tasks)), torch.device(context.device)
     setup, span = first.setup, first.segments
     rows = np.arange(span.end - span.start) if first.only is None else np.array(first.only)
     segment_ids = context.segments(span.dataset)["segment_id"][span.start : span.end].to_numpy()
-    signal = MixedSignal(context, first.signal.task, encoding.matrix, setup)
+    signal = MixedSignal.stored(context, first.signal.task, encoding.matrix, setup)
     encoder = load_encoder(setup.model, encoding.cap, setup.n_times, setup.sfreq, context.device)
     if setup.check_independence:
         check_independence(encoder, setup.model.architecture, len(encoding.cap), setup.n_times, device)
-    regions = {task: torch.tensor(task.regions.weights, device=device) for task in encoding.tasks if task.regions}
-
-    def pooled(tokens: torch.Tensor, task: Embed) -> torch.Tensor:
-        if task.pooling == "attention":
-            return encoder.attend(tokens)
-        channels = encoding.tasks[task]
-        return pool(tokens if channels is None else tokens[:, channels], task.pooling, regions.get(task))
 
     batches = np.array_split(rows, -(-len(rows) // batch_size))
     upload, not_finite = uploader(device), set()
@@ -137,10 +132,22 @@ def _encode(encoding: _Pass, context: Context, batch_size: int) -> set[Embed]:
         }
         # One batch ahead, so that a GPU computes while the next is read and copied.
         for batch, (tokens, _) in zip(batches, pairwise(chain(encoded, [torch.empty(0)])), strict=True):
-            with torch.autocast(device.type, enabled=False):
-                for task, writer in writers.items():
-                    vectors = pooled(tokens.float(), task).cpu().numpy()
-                    if not np.isfinite(vectors).all():
-                        not_finite.add(task)
-                    writer.append(segment_ids[batch].tolist(), vectors)
+            for task, writer in writers.items():
+                own = tokens if encoding.tasks[task] is None else tokens[:, encoding.tasks[task]]
+                vectors = pooled_vectors(encoder, own, task.pooling, task.regions.weights if task.regions else None)
+                if not np.isfinite(vectors).all():
+                    not_finite.add(task)
+                writer.append(segment_ids[batch].tolist(), vectors)
     return not_finite
+
+
+def pooled_vectors(encoder: Any, tokens: Tensor, pooling: str, regions: list[list[float]] | None) -> np.ndarray:
+    """Pool an encoder's tokens to one float32 vector for each segment."""
+    import torch
+
+    from eegframe.numerics.pooling import pool
+
+    with torch.autocast(tokens.device.type, enabled=False):
+        weights = torch.tensor(regions, device=tokens.device) if regions else None
+        vectors = encoder.attend(tokens.float()) if pooling == "attention" else pool(tokens.float(), pooling, weights)
+    return vectors.cpu().numpy()

@@ -45,7 +45,7 @@ class Examples(Value):
         """Return the whole dataset's signal as the model gets it. Rows are read when they are asked for."""
 
         def load(recording: int, rows: np.ndarray) -> np.ndarray:
-            return MixedSignal(context, self.source.tasks[recording], mixing.matrix, setup)[rows]
+            return MixedSignal.stored(context, self.source.tasks[recording], mixing.matrix, setup)[rows]
 
         return Blocks(self.source.sizes, (len(mixing.channels), setup.n_times), load)
 

@@ -11,7 +11,7 @@ from eegframe.datasets.sampling.crossvalidation import CrossValidation, assign_f
 from eegframe.datasets.sampling.holdout import PARTS, assign_parts
 from eegframe.datasets.sampling.inner import inner_folds, validation_part
 from eegframe.datasets.sampling.stratifying import seeded_rng
-from eegframe.datasets.sampling.subsampling import Subsampler, shuffled_labels
+from eegframe.datasets.sampling.subsampling import Subsampler, label_donors
 from eegframe.datasets.sampling.units import trial_blocks
 from eegframe.errors import Skipped, counted, located
 from eegframe.identity import digest, digest_bytes
@@ -51,7 +51,7 @@ class Selection(Shared):
 
 @lru_cache(maxsize=8)
 def _encoded_labels(context: Context, dataset: str, target: Target) -> np.ndarray:
-    return target.encode(context.segments(dataset)["label"])
+    return target.encode(context.segments(dataset))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,7 @@ class Fold:
     validation: Selection
     """Empty for a model that is refitted on all that was drawn. That has `inner` folds instead."""
     test: Selection
+    """Empty for a fit on everyone, which is tested on another dataset or exported."""
     drawn: Selection
     """What `n_participants` and `n_segments` count: `train`, and under cross-validation `validation` too."""
     number: int = 0
@@ -100,7 +101,9 @@ class Splitter:
     cross_validations
         Otherwise: by split seed, the folds of each of `modelled`.
     arrays
-        The rows of each selection, and its labels if they are shuffled.
+        The rows of each selection, and if its labels are shuffled, the rows whose labels they have.
+    labels
+        Each segment's class index, or its number.
     """
 
     def __init__(self, study: Study, name: str, cohort: Cohort) -> None:
@@ -108,7 +111,8 @@ class Splitter:
         self._place = study.place("datasets", name)
         segments = cohort.segments
         self._ids = segments["segment_id"].to_numpy().astype("S")
-        self._labels = segments["class_index"].to_numpy().astype(np.int32)
+        self._strata = segments["class_index"].to_numpy().astype(np.int32)
+        self.labels = segments["true_value"].to_numpy() if cohort.is_regression else self._strata
         self._recordings = segments["recording"].rle_id().to_numpy()
         self._participants = segments["participant"].rle_id().to_numpy()
         self.sizes: list[int] = np.bincount(self._recordings).tolist()
@@ -122,19 +126,26 @@ class Splitter:
         self.folds = cache(self._folds)
         self._holdout, self._pools = cache(self._make_holdout), cache(self._make_pools)
 
-    def select(self, rows: np.ndarray, shuffled: np.ndarray | None = None) -> Selection:
-        labels = self._labels[rows] if shuffled is None else shuffled.astype(np.int32)
+    def select(self, rows: np.ndarray, donors: np.ndarray | None = None) -> Selection:
+        """Return these rows as a selection. With `donors`, they have the labels of those rows instead."""
+        labels = self.labels[rows if donors is None else donors]
         content = digest_bytes(self._ids[rows].tobytes() + labels.tobytes())
         if content not in self._selections:
             recordings = np.flatnonzero(np.bincount(self._recordings[rows])).tolist()
-            counts = (int(np.count_nonzero(np.bincount(each))) for each in (self._participants[rows], labels))
+            counts = int(np.count_nonzero(np.bincount(self._participants[rows]))), len(np.unique(labels))
             selection = self._selections[content] = Selection(content, self.name, recordings, len(rows), *counts)
-            self.arrays[selection] = rows.astype(np.int32), shuffled
+            self.arrays[selection] = rows.astype(np.int32), donors
         return self._selections[content]
 
+    @cached_property
+    def everything(self) -> Selection:
+        """All the segments, but for those that an official split calls `unused`."""
+        parts = self._divide(assign_parts, 0) if self.section.split.field else np.zeros(len(self._ids))
+        return self.select(np.flatnonzero(parts >= 0))
+
     def unshuffled(self, selection: Selection) -> Selection:
-        rows, shuffled = self.arrays[selection]
-        return selection if shuffled is None else self.select(rows)
+        rows, donors = self.arrays[selection]
+        return selection if donors is None else self.select(rows)
 
     @property
     def made(self) -> list[CrossValidation]:
@@ -156,11 +167,14 @@ class Splitter:
         with located(self._place):
             return assign(self.cohort.segments, fields, self.section.split, split_seed, self.section.segments.length)
 
-    def _folds(self, cell: Cell, participant: str | None, nested: bool, refits: bool = False) -> list[Fold]:
+    def _folds(self, cell: Cell, participant: str | None, nested: bool, refits: bool, whole: bool) -> list[Fold]:
         """Return the folds whose predictions make one score, under the cell's axes that change the sample.
 
-        A model that `refits` gets inner folds in place of a validation part, unless the split is a hold-out.
+        A model that `refits` gets inner folds in place of a validation part, unless the split is a hold-out. The
+        `whole` dataset is one fold that draws from everyone, whatever the split, and tests nobody.
         """
+        if whole:
+            return [self._draw_fold(0, self._everyone, cell, nested, refits)]
         if self.section.split.is_holdout:
             return [self._draw_holdout(cell, participant, nested)]
         pools = self._pools(cell.split_seed, participant)
@@ -187,10 +201,10 @@ class Splitter:
     def _draw_holdout(self, cell: Cell, participant: str | None, nested: bool) -> Fold:
         subsampler, validation, test = self._holdout(cell.split_seed, participant)
         rows = subsampler.subsample(cell.n_participants, cell.n_segments, cell.sampling, nested, cell.seed)
-        train = self.select(rows, self._shuffled(rows, cell, cell.seed))
+        train = self.select(rows, self._donors(rows, cell, cell.seed))
         if cell.control != "none":
             rows = self.arrays[validation][0]
-            validation = self.select(rows, self._shuffled(rows, cell, cell.seed))
+            validation = self.select(rows, self._donors(rows, cell, cell.seed))
         return Fold(train, validation, test, train)
 
     def _make_pools(self, split_seed: int, participant: str | None) -> list[_Pool]:
@@ -202,26 +216,42 @@ class Splitter:
             for rows, test in self.cross_validations[split_seed][participant].sides()
         ]
 
+    @cached_property
+    def _everyone(self) -> _Pool:
+        rows = self.arrays[self.everything][0].astype(np.int64)
+        subsampler = cache(partial(Subsampler, self.cohort.segments, rows, proportional=True))
+        return _Pool(rows, self.everything.n_participants, self.select(rows[:0]), subsampler)
+
     def _draw_fold(self, number: int, pool: _Pool, cell: Cell, nested: bool, refits: bool) -> Fold:
         rows, seed = pool.rows, _fold_seed(cell.seed, number)
         if (cell.n_participants, cell.n_segments) != (ALL, ALL):
             rows = pool.subsampler().subsample(cell.n_participants, cell.n_segments, cell.sampling, nested, seed)
-        shuffled = self._shuffled(rows, cell, seed)
+        if np.ptp(self._strata[rows]) == 0:
+            raise Skipped("the labels of a fold's training segments hardly differ; it needs more participants")
+        donors = self._donors(rows, cell, seed)
 
-        def part(chosen: np.ndarray) -> Selection:
-            return self.select(rows[chosen], None if shuffled is None else shuffled[chosen])
-
-        drawn = self.select(rows, shuffled)
-        units = self._labels[rows] if shuffled is None else shuffled, self._participants[rows], self._blocks[rows]
+        drawn = self.select(rows, donors)
         if refits:
-            # Without the cell's seed, so that seeds that draw the same segments share one fit.
-            inner = inner_folds(*units, seeded_rng("inner", cell.split_seed, number))
-            return Fold(drawn, self.select(rows[:0]), pool.test, drawn, number, tuple(map(part, inner)))
-        validates = validation_part(*units, seeded_rng("validation", cell.split_seed, seed))
-        return Fold(part(~validates), part(validates), pool.test, drawn, number)
+            inner = self.inner(drawn, cell.split_seed, number)
+            return Fold(drawn, self.select(rows[:0]), pool.test, drawn, number, inner)
+        validates = validation_part(*self._units(drawn), seeded_rng("validation", cell.split_seed, seed))
+        return Fold(self._part(drawn, ~validates), self._part(drawn, validates), pool.test, drawn, number)
 
-    def _shuffled(self, rows: np.ndarray, cell: Cell, seed: int) -> np.ndarray | None:
-        return None if cell.control == "none" else shuffled_labels(self.cohort.segments, rows, seed)
+    def inner(self, drawn: Selection, split_seed: int, number: int) -> tuple[Selection, ...]:
+        """Return what each inner fold validates on. It ignores `seed`, so seeds that draw alike share a fit."""
+        parts = inner_folds(*self._units(drawn), seeded_rng("inner", split_seed, number))
+        return tuple(self._part(drawn, chosen) for chosen in parts)
+
+    def _units(self, selection: Selection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows, donors = self.arrays[selection]
+        return self._strata[rows if donors is None else donors], self._participants[rows], self._blocks[rows]
+
+    def _part(self, selection: Selection, chosen: np.ndarray) -> Selection:
+        rows, donors = self.arrays[selection]
+        return self.select(rows[chosen], None if donors is None else donors[chosen])
+
+    def _donors(self, rows: np.ndarray, cell: Cell, seed: int) -> np.ndarray | None:
+        return None if cell.control == "none" else label_donors(self.cohort.segments, rows, seed)
 
     @cached_property
     def _blocks(self) -> np.ndarray:

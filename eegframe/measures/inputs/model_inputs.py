@@ -1,22 +1,26 @@
 """Plans the tasks that turn one dataset's recordings into one model's inputs: prepared signal and embeddings."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
 from eegframe.datasets.intake.recordings import Recording
+from eegframe.datasets.read.scan import Trace
 from eegframe.datasets.signal.feasibility import check_preprocessing
 from eegframe.datasets.signal.preprocessing import Preprocessing
-from eegframe.errors import InputError, Skipped, listing, located
+from eegframe.errors import InputError, Skipped, counted, listing, located
 from eegframe.identity import digest
-from eegframe.measures.inputs.channel_mixing import Mixing
+from eegframe.measures.inputs.channel_mixing import Mixer, Mixing, OtherCap
 from eegframe.measures.inputs.embed import Embed
 from eegframe.measures.inputs.examples import Examples, PerRecording
 from eegframe.measures.inputs.folds import Selection
 from eegframe.measures.inputs.planned_dataset import PlannedDataset
 from eegframe.measures.inputs.prepare import SEGMENTS, Prepare, Setup
+from eegframe.models.card import read_card, with_export_defaults
 from eegframe.models.external.kinds import is_external
 from eegframe.models.model import Model
+from eegframe.montages.site_matching import match_sites
 from eegframe.numerics.pooling import pooled_shape
 from eegframe.spec.axes import cell_with
 from eegframe.spec.study import Study
@@ -28,29 +32,96 @@ EITHER_MAINS = (50.0, 60.0)
 UNKNOWN_FEATURES = 10_000  # for sizing the embeddings of a model whose code the plan does not run
 
 
-class ModelInputs:
-    """What one model reads of one dataset. Each task is planned when a measure first asks for it."""
+def trace_id(trace: Trace) -> str:
+    return digest(trace.checksum)
 
-    def __init__(self, study: Study, table: TaskTable, dataset: PlannedDataset, name: str, model: Model) -> None:
+
+def model_preprocessing(
+    sfreq: float, band: Sequence[float | None], notch: float | str | None, recording: Recording
+) -> tuple[Preprocessing, list[str]]:
+    """Return how a recording is filtered and resampled for a model, with notes on what had to be assumed."""
+    notes = []
+    notches: tuple[float, ...] = (float(notch),) if isinstance(notch, float | int) else ()
+    if notch == "mains":
+        notches = (float(recording.mains),) if recording.mains else EITHER_MAINS
+        if not recording.mains:
+            notes.append("the mains frequency is unknown, so both 50 and 60 Hz are notched; set `mains`")
+    highpass, lowpass = (edge and float(edge) for edge in band)
+    preprocessing, limits = Preprocessing(sfreq, highpass, lowpass, notches).at(recording.sfreq)
+    return preprocessing, [*notes, *limits]
+
+
+class ModelInputs:
+    """What one model reads of one dataset. Each task is planned when a measure first asks for it.
+
+    If the model is fitted on another dataset, `home` is what it reads there. That decides the rate, the normalisation
+    and the montages.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        table: TaskTable,
+        dataset: PlannedDataset,
+        name: str,
+        model: Model,
+        home: ModelInputs | None = None,
+    ) -> None:
         self.study, self.table, self.dataset, self.name, self.model = study, table, dataset, name, model
-        self.section, self.traits = study.models[name], model.traits
-        normalize = self._normalization()
+        self.section, self.traits = with_export_defaults(study.models[name]), model.traits
+        self.card = read_card(model.path.parent) if model.exported and model.path else None
+        self.home: ModelInputs = home or self
+        self.mixer: Mixer = self.home.dataset.mixer
+        normalize: str = home.setup.normalize if home else self._normalization()
         overrides = self.section.preprocess.model_dump(exclude_unset=True)
         self.band = overrides.get("band", self.traits.band) or (None, None)
         self.notch = overrides.get("notch", self.traits.notch)
-        self.sfreq = float(overrides.get("sfreq", self.traits.sfreq) or self._common_rate())
+        rate = home.sfreq if home else overrides.get("sfreq", self.traits.sfreq)
+        self.sfreq: float = float(rate or self._common_rate())
         rates = dataset.cohort.tables["recordings"].filter("included")["sfreq"].to_list()
         with located(f"{study.place('models', name, 'preprocess')}: on dataset {dataset.name!r}"):
             check_preprocessing(self.sfreq, self.band, dataset.section, rates)
         self.n_times = round(dataset.section.segments.length * self.sfreq)
         check = dataset.splits_recordings and is_external(model.architecture)
-        self.setup = Setup(
+        self.setup: Setup = Setup(
             digest(model.identity()), model, self.sfreq, self.n_times, self.section.precision, normalize, check
         )
         self.default_pooling = "roi" if self.traits.tokens == "channel" else "concat"
         self.mixing, self.embeddings, self.examples = cache(self._mixing), cache(self._embeddings), cache(Examples)
         self.seconds = cache(lambda mixing: model.seconds(len(mixing.channels), self.n_times))  # of one segment
         self._poolings: dict[tuple[str, str], set[str]] = {}
+        self.on = cache(self._on)
+        self._check_unseen()
+
+    def _check_unseen(self) -> None:
+        """Refuse weights from an export that was fitted on recordings which this dataset would test it on."""
+        fitted_on, scans = set(self.card.fitted_on if self.card else ()), self.dataset.cohort.scans
+        seen = [name for name, scan in scans.items() if fitted_on and fitted_on & set(map(trace_id, scan.traces))]
+        if seen and not self.dataset.section.allow_duplicates:
+            raise InputError(
+                f"{self.study.place('models', self.name, 'weights')}: the export was fitted on {listing(seen, 3)} of "
+                f"dataset {self.dataset.name!r}, so scores there would be too high. Leave those participants out with "
+                "`select`, or accept the leak with the dataset's `allow_duplicates: true`."
+            )
+        if seen:
+            self.note(f"its weights were fitted on {counted(len(seen), 'recording')} of these, which raises its scores")
+
+    def _on(self, name: str) -> ModelInputs:
+        """Return what the model, once fitted here, reads of a dataset that it is tested on."""
+        if name == self.dataset.name:
+            return self
+        return ModelInputs(self.study, self.table, self.dataset.tested_on[name], self.name, self.model, self)
+
+    @cached_property
+    def rows(self) -> tuple[int | None, ...]:
+        """The place in this dataset's cap of each channel of the cap that the model is fitted on."""
+        return match_sites(self.home.dataset.cohort.cap, self.dataset.cohort.cap)
+
+    def available(self, montage: str, missing: str) -> str:
+        """Return the montage that is left without the channels that this dataset lacks, unless they are estimated."""
+        if self.home is self or missing == "interpolate":
+            return montage
+        return self.mixer.shared(montage, self.dataset.name, self.rows)
 
     def _normalization(self) -> str:
         """Choose the span of the statistics that scale the model's input: `recording` or `segment`."""
@@ -63,23 +134,26 @@ class ModelInputs:
         if not (self.traits.needs_moments and self.dataset.splits_recordings):
             return asked or "recording"
         if asked == "recording":
-            self._note("under `normalize: recording`, test trials enter the mean and deviation of training segments")
+            self.note("under `normalize: recording`, test trials enter the mean and deviation of training segments")
         elif asked is None:
-            self._note("each segment is normalised on its own, since a recording holds both training and test trials")
+            self.note("each segment is normalised on its own, since a recording holds both training and test trials")
         return asked or "segment"
 
     def _common_rate(self) -> float:
         rates = sorted({recording.sfreq for recording in self.dataset.cohort.recordings})
         if len(rates) > 1:
-            self._note(f"the recordings have {listing(f'{rate:g}' for rate in rates)} Hz, and all get the lowest rate")
+            self.note(f"the recordings have {listing(f'{rate:g}' for rate in rates)} Hz, and all get the lowest rate")
         return rates[0]
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
         self.table.note(f"{self.dataset.name}, model {self.name}: {text}")
 
     def _mixing(self, montage: str, missing: str) -> Mixing:
         """Return a montage's mixing, or skip the cell if this model cannot take it."""
-        mixing = self.dataset.mixer.mixing(montage, missing)
+        if self.home is not self:
+            source = OtherCap(self.dataset.mixer.full, self.rows, missing == "interpolate")
+            return replace(self.home.mixing(montage, missing), source=source)
+        mixing = self.mixer.mixing(montage, missing)
         if unplaced := self.model.unplaced(mixing.cap):
             raise InputError(
                 f"{self.study.place('models', self.name)}: {self.model.architecture} cannot place {listing(unplaced)} "
@@ -88,6 +162,9 @@ class ModelInputs:
             )
         if refusal := self.model.refusal(self.n_times, self.sfreq):
             raise Skipped(refusal)
+        if self.card and self.traits.fixed_channels and list(mixing.cap.names) != self.card.electrodes["names"]:
+            names = ", ".join(self.card.electrodes["names"])
+            raise Skipped(f"the export takes fixed channels; fit it under a montage with `channels: [{names}]`")
         return mixing
 
     def check_pooling(self, pooling: str, first: Mixing, second: Mixing) -> None:
@@ -111,17 +188,9 @@ class ModelInputs:
             )
 
     def _preprocessing(self, recording: Recording) -> Preprocessing:
-        notch: tuple[float, ...] = () if self.notch is None else (self.notch,)
-        if self.notch == "mains":
-            notch = (recording.mains,) if recording.mains else EITHER_MAINS
-            if not recording.mains:
-                self._note("the mains frequency is unknown, so both 50 and 60 Hz are notched; set `mains`")
-        highpass, lowpass = (edge and float(edge) for edge in self.band)
-        preprocessing, notes = Preprocessing(self.sfreq, highpass, lowpass, tuple(map(float, notch))).at(
-            recording.sfreq
-        )
+        preprocessing, notes = model_preprocessing(self.sfreq, self.band, self.notch, recording)
         for note in notes:
-            self._note(note)
+            self.note(note)
         return preprocessing
 
     @cached_property
@@ -142,9 +211,10 @@ class ModelInputs:
         Ask for all segments first, and then for ever smaller nested selections: the larger task serves the smaller.
         """
         dataset, mixing = self.dataset, self.mixing(montage, missing)
-        regions = dataset.mixer.region_weights(montage, missing) if pooling == "roi" else None
+        regions = self.mixer.region_weights(montage, missing) if pooling == "roi" else None
         n_features, contents, tasks = self._n_features(mixing, pooling), [], []
         poolings = self._poolings.setdefault((montage, missing), set())
+        named = montage if self.home is self else f"{montage} of {self.home.dataset.name}"
         seconds = 0 if poolings else self.seconds(mixing)  # one encoder pass serves all poolings
         for recording, prepared, span in zip(
             dataset.cohort.recordings, self.signal.tasks, dataset.recording_rows, strict=True
@@ -159,7 +229,7 @@ class ModelInputs:
             if self.model.dimensions is None:
                 self.table.guessed.add(task.identity)
             if pooling not in poolings:
-                self._name(task, recording, montage=montage, missing=missing, pooling=pooling)
+                self._name(task, recording, montage=named, missing=missing, pooling=pooling)
         poolings.add(pooling)
         ids, limits = [task.identity if task else "" for task in tasks], [task.only if task else None for task in tasks]
         return PerRecording(contents, ids, limits, dataset.splitter.sizes, n_features)
@@ -179,7 +249,7 @@ class ModelInputs:
     def _n_features(self, mixing: Mixing, pooling: str) -> int:
         if (shape := self.model.token_shape(len(mixing.channels), self.n_times)) is None:
             return UNKNOWN_FEATURES
-        return math.prod(pooled_shape(shape, pooling, len(self.dataset.mixer.regions.names)))
+        return math.prod(pooled_shape(shape, pooling, len(self.mixer.regions.names)))
 
     def _name(self, task: Task, recording: Recording, **axes: str) -> None:
         cell = cell_with(dataset=self.dataset.name, model=self.name, **axes)

@@ -12,7 +12,7 @@ from eegframe.measures.inputs.embed import Embed, RecordingRows
 from eegframe.measures.inputs.folds import Splitter
 from eegframe.measures.inputs.prepare import Cut
 from eegframe.spec.study import Study
-from eegframe.spec.targets import LEVELS, Classes
+from eegframe.spec.targets import LEVELS, Classes, Numbers, Target
 
 
 class PlannedDataset:
@@ -22,14 +22,17 @@ class PlannedDataset:
     ----------
     embedding
         The task that serves a recording's embeddings, by the id of the task that would embed all its segments.
+    tested_on
+        The other datasets that its models are tested on, by name.
     """
 
     def __init__(self, study: Study, name: str, cohort: Cohort) -> None:
         self.name, self.cohort, self.section = name, cohort, study.datasets[name]
-        self.target = Classes(tuple(cohort.classes))
+        self.target: Target = Numbers() if cohort.is_regression else Classes(tuple(cohort.classes))
         self.splitter = Splitter(study, name, cohort)
         self.mixer = Mixer(study, name, cohort)
         self.embedding: dict[str, Embed] = {}
+        self.tested_on: dict[str, PlannedDataset] = {}
 
     @cached_property
     def splits_recordings(self) -> bool:
@@ -40,7 +43,7 @@ class PlannedDataset:
     @cached_property
     def labelled_levels(self) -> tuple[str, ...]:
         """The levels above the segment within which the label is constant."""
-        is_constant = pl.col("label").n_unique() == 1
+        is_constant = pl.struct("label", "true_value").n_unique() == 1
         return tuple(level for level in LEVELS[1:] if self.cohort.segments.select(is_constant.over(level).all()).item())
 
     @cached_property

@@ -1,6 +1,7 @@
 """The `prepare` task: filter, resample and cut one recording. And how a model then reads that signal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -64,19 +65,26 @@ class Setup(Shared):
 class MixedSignal:
     """A prepared recording under a mixing matrix, normalised if the model wants that. Index it with segments' rows."""
 
-    def __init__(self, context: Context, prepare_id: str, matrix: np.ndarray, setup: Setup) -> None:
-        self.path = context.file(prepare_id, SEGMENTS)
-        self.offset = None
+    def __init__(
+        self, segments: Callable[[], np.ndarray], moments: Callable[[], np.ndarray], matrix: np.ndarray, setup: Setup
+    ) -> None:
+        self.segments, self.offset = segments, None
         self.by_segment = setup.normalize == "segment"
         if setup.model.traits.needs_moments and not self.by_segment:
-            moments = np.load(context.file(prepare_id, MOMENTS))
-            variance = ((matrix @ moments[1:]) * matrix).sum(1, keepdims=True)
+            mean, *covariance = moments()
+            variance = ((matrix @ np.array(covariance)) * matrix).sum(1, keepdims=True)
             matrix = matrix / np.sqrt(np.where(variance > FLAT_VARIANCE, variance, 1))
-            self.offset = (matrix @ moments[0]).astype(np.float32)[:, None]
+            self.offset = (matrix @ mean).astype(np.float32)[:, None]
         self.matrix = matrix.astype(np.float32)
 
+    @classmethod
+    def stored(cls, context: Context, prepare_id: str, matrix: np.ndarray, setup: Setup) -> Self:
+        """Read the files of a `Prepare` task. The segments are mapped anew each time, so that no pages stay."""
+        segments, moments = (partial(np.load, context.file(prepare_id, name), "r") for name in (SEGMENTS, MOMENTS))
+        return cls(segments, moments, matrix, setup)
+
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        mixed = self.matrix @ np.asarray(np.load(self.path, mmap_mode="r"))[rows]
+        mixed = self.matrix @ np.asarray(self.segments())[rows]
         if self.offset is not None:
             mixed -= self.offset
         return normalize_segments(mixed) if self.by_segment else mixed

@@ -1,5 +1,7 @@
 """The built-in architectures. A new one takes an entry here and a file with its network."""
 
+from dataclasses import replace
+
 from eegframe.models.architectures.traits import Architecture, Patching, Release, Size
 
 
@@ -159,5 +161,20 @@ ARCHITECTURES = {
         stackable=True,
         min_samples=10,
         citation="Pan et al. (2022), MAtt, NeurIPS, arXiv:2210.01986",
+    ),
+}
+
+PIPELINE = Architecture(pipeline=True, trainable=False, fixed_channels=True, min_samples=2)
+_PYRIEMANN = "pyRiemann, https://pyriemann.readthedocs.io"
+PIPELINES = {
+    "tangent_space": replace(
+        PIPELINE,
+        band=(1.0, 45.0),
+        citation=f"Barachant et al. (2012), IEEE Transactions on Biomedical Engineering 59(4); {_PYRIEMANN}",
+    ),
+    "csp": replace(
+        PIPELINE,
+        band=(8.0, 32.0),
+        citation=f"Blankertz et al. (2008), IEEE Signal Processing Magazine 25(1); {_PYRIEMANN}",
     ),
 }

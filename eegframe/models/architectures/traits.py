@@ -65,7 +65,8 @@ class Architecture:
     tokens: Literal["channel", "global"] | None = None  # with or without a channel axis; None if it cannot be probed
     tokens_per_patch: str = ""  # the constructor argument that gives their number, if that is not 1
     attention: bool = False  # it has a learned readout, the `attention` pooling
-    trainable: bool = True
+    trainable: bool = True  # it is a network with weights
+    pipeline: bool = False  # it is no network, and is fitted whole
     stackable: bool = False  # `torch.vmap` can train several as one
 
     network: str = ""  # `module:Class` in `eegframe.models.architectures`

@@ -2,16 +2,20 @@
 
 import csv
 from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
 from eegframe.errors import InputError, suggest
 from eegframe.identity import digest
+from eegframe.models.architectures.builtin import PIPELINE
 from eegframe.models.architectures.traits import Architecture
 from eegframe.models.external.user_code import UserCode
 
 BAND = (1.0, 50.0)
+_WELL_KNOWN = ("EEGNet", "ShallowFBCSPNet", "Deep4Net", "EEGConformer", "ATCNet")  # where braindecode is not installed
 KINDS = {
     "braindecode": Architecture(
         band=BAND, tokens="global", fixed_channels=True, citation="braindecode, https://braindecode.org"
@@ -19,6 +23,7 @@ KINDS = {
     "classifier": Architecture(band=BAND, tokens="global", fixed_channels=True),
     "encoder": Architecture(band=BAND, tokens="global"),
     "channel_encoder": Architecture(band=BAND, tokens="channel"),
+    "sklearn": replace(PIPELINE, band=BAND, citation="Pedregosa et al. (2011), scikit-learn, JMLR 12"),
 }
 
 
@@ -60,6 +65,13 @@ def check_external(architecture: str, code: Path | None) -> str:
 
 def no_such_name(code: Path, name: str, defined: Iterable[str]) -> InputError:
     return InputError(f"{code} has no class or function {name!r}. {suggest(name, defined)}")
+
+
+def braindecode_hint(name: str) -> str | None:
+    """Return how to write one of braindecode's models that was named bare, as in `eegnet`."""
+    known = _braindecode_models() if find_spec("braindecode") else _WELL_KNOWN
+    nearest = get_close_matches(name.lower(), spelt := {each.lower(): each for each in known}, n=1, cutoff=0.85)
+    return f"braindecode has it: write `architecture: braindecode:{spelt[nearest[0]]}`." if nearest else None
 
 
 def _braindecode_models() -> list[str]:

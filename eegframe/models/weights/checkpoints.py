@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +43,21 @@ def official_names(network: nn.Module) -> dict[str, str]:
     return names
 
 
+def encoder_prefix(model: Model) -> str:
+    """Return what the names of a frozen encoder's tensors begin with in the classifier that is built on it."""
+    return "" if model.traits.fixed_channels else "encoder."
+
+
 def load_weights(network: nn.Module, model: Model) -> None:
     path = checkpoint_path(model)
     names, state = official_names(network), network.state_dict()
+    traits = model.traits
+    if model.exported:
+        names = {name: encoder_prefix(model) + name for name in state}
+        traits = replace(traits, prefix="", ignorable=(r"(head|norm)\..*",))
     expected = {names[name]: tuple(tensor.shape) for name, tensor in state.items()}
     label = f"{model.architecture} {model.size_name or ''}".strip()
-    tensors = select_tensors(read_checkpoint(path, model.sha256), expected, model.traits, path, label)
+    tensors = select_tensors(read_checkpoint(path, model.sha256), expected, traits, path, label)
     if broken := [name for name, tensor in tensors.items() if not tensor.sum(dtype=torch.float32).isfinite()]:
         raise InputError(f"{path} holds NaN or infinite weights in {listing(broken, limit=3)}. Use another checkpoint.")
     network.load_state_dict({ours: tensors[theirs] for ours, theirs in names.items()})

@@ -22,7 +22,7 @@ _SHARING_SLACK = 1.5
 
 @dataclass(frozen=True, eq=False)
 class ProbeJob:
-    """One probe to fit, on ascending rows of the features with their class indices."""
+    """One probe to fit, on ascending rows of the features with their class indices or numbers."""
 
     train: np.ndarray
     train_labels: np.ndarray

@@ -1,4 +1,8 @@
-"""Linear probes: L2 logistic regression as scikit-learn defines it, with C chosen by validation AUROC."""
+"""Linear probes as scikit-learn defines them, with C chosen on validation rows.
+
+For classes a probe is an L2 logistic regression. With `n_classes` of 1 the labels are numbers, and it is a ridge
+regression whose alpha is 1 / C.
+"""
 
 import logging
 from collections import defaultdict
@@ -15,9 +19,11 @@ from eegframe.errors import InputError
 from eegframe.numerics.blocks import Blocks
 from eegframe.numerics.computing import is_out_of_memory
 from eegframe.numerics.gram import Standardizer, as_tensor, mix_rows, project_rows
-from eegframe.numerics.metrics import auroc, softmax
+from eegframe.numerics.metrics import softmax
+from eegframe.numerics.outputs import validation_score
 from eegframe.numerics.probe import logistic
 from eegframe.numerics.probe.components import Components, ProbeJob, Space, job_spaces
+from eegframe.numerics.probe.factors import eigen
 
 # The solver reads its batch hundreds of times, so on a CPU it should stay in the cache.
 _BATCH_BYTES = {"cpu": 2**23, "cuda": 2**30}
@@ -33,11 +39,11 @@ class Probe:
     """(n_outputs,). As in scikit-learn: one output, the log-odds of the second class, if training saw two classes, else
     one each."""
     classes: np.ndarray
-    """The class indices that training saw, out of `n_classes`. The others have probability 0."""
+    """The class indices that training saw, out of `n_classes`. The others have probability 0. A ridge has none."""
     n_classes: int
     chosen_c: float
-    validation_auroc: float
-    """Of the validation rows, or the mean over inner folds. NaN if there were not two classes to validate on."""
+    validation_score: float
+    """The AUROC or R² of the validation rows, or its mean over inner folds. NaN without two labels to validate on."""
 
     def save(self, path: Path) -> None:
         """Write one NumPy record, which loads several times faster than an archive of arrays."""
@@ -54,9 +60,9 @@ class Probe:
 def fit_probes(
     features: Blocks, jobs: Sequence[ProbeJob], n_classes: int, device: str = "cpu"
 ) -> list[Probe | Exception]:
-    """Fit each job at each of its C, and keep the fit with the best validation AUROC: the smallest C on a tie.
+    """Fit each job at each of its C, and keep the fit with the best validation score: the smallest C on a tie.
 
-    A job with inner folds takes the C with their best mean AUROC, and is then fitted at that C on all its rows.
+    A job with inner folds takes the C with their best mean score, and is then fitted at that C on all its rows.
     A job's result depends on its own rows alone. A job that cannot be fitted gives its error in place of a probe.
     Jobs that do not fit a GPU's memory are fitted on the CPU, to the same optimum.
     """
@@ -105,10 +111,10 @@ def _fit_on(device: str, features: Blocks, jobs: Sequence[ProbeJob], n_classes: 
 
 
 def apply_probes(features: Blocks, probes: Sequence[Probe], rows: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Return each probe's float64 probabilities (n_rows, n_classes) of its ascending rows, reading each block once."""
+    """Return each probe's float64 outputs (n_rows, n_classes) of its ascending rows, reading each block once."""
     decisions = project_rows(features, rows, [probe.weights for probe in probes])
     return [
-        _probabilities(values + probe.intercept, probe.classes, probe.n_classes)
+        _outputs(values + probe.intercept, probe.classes, probe.n_classes)
         for probe, values in zip(probes, decisions, strict=True)
     ]
 
@@ -154,6 +160,9 @@ def _fit_in(
                 errors[key] = ValueError("The embeddings of the training or validation segments are not all finite.")
 
     def solved(wanted: Iterable[tuple[int, ProbeJob]]) -> Iterator[tuple[_Fit, Tensor]]:
+        if n_classes == 1:
+            yield from ((fit, _ridge(fit)) for fit in projected(wanted))
+            return
         for batch in _batches(projected(wanted), most_bytes):
             solutions = _solve([fit.job for fit in batch], [fit.components for fit in batch])
             for fit, coefficients in zip(batch, solutions, strict=True):
@@ -163,19 +172,19 @@ def _fit_in(
                 else:
                     yield fit, coefficients
 
-    inner_areas = defaultdict(list)
+    inner_scores = defaultdict(list)
     for fit, coefficients in solved((key, inner) for key in projections for inner in jobs[key].inner_jobs()):
-        inner_areas[fit.key].append(_validation_areas(fit, coefficients, n_classes))
-    mean_areas = {key: np.mean(areas, axis=0) for key, areas in inner_areas.items()}
+        inner_scores[fit.key].append(_validation_scores(fit, coefficients, n_classes))
+    mean_scores = {key: np.mean(scores, axis=0) for key, scores in inner_scores.items()}
     final = {key: jobs[key] for key in projections if key not in errors}
-    for key in final.keys() & mean_areas:
-        final[key] = replace(jobs[key], c_values=[sorted(jobs[key].c_values)[_best(mean_areas[key])]])
+    for key in final.keys() & mean_scores:
+        final[key] = replace(jobs[key], c_values=[sorted(jobs[key].c_values)[_best(mean_scores[key])]])
     for fit, coefficients in solved(final.items()):
-        if fit.key in mean_areas:
-            areas = mean_areas[fit.key].max(keepdims=True)
+        if fit.key in mean_scores:
+            scores = mean_scores[fit.key].max(keepdims=True)
         else:
-            areas = _validation_areas(fit, coefficients, n_classes)
-        yield fit.key, _choose(fit, coefficients, areas)
+            scores = _validation_scores(fit, coefficients, n_classes)
+        yield fit.key, _choose(fit, coefficients, scores, n_classes)
     yield from errors.items()
 
 
@@ -191,6 +200,15 @@ def _batches(stream: Iterable[_Fit], most_bytes: int) -> Iterator[list[_Fit]]:
             yield from waiting.values()
             waiting, waiting_bytes = defaultdict(list), 0
     yield from waiting.values()
+
+
+def _ridge(fit: _Fit) -> Tensor:
+    """Return the coefficients (n_c, 1, 1 + n_components) by ascending C. One eigendecomposition serves every C."""
+    design = fit.components.train
+    targets, alphas = design.new_tensor(fit.job.train_labels), 1 / design.new_tensor(sorted(fit.job.c_values))
+    variances, axes = eigen(design.T @ design)
+    slopes = ((targets - targets.mean()) @ design @ axes / (variances.clamp(min=0) + alphas[:, None])) @ axes.T
+    return torch.cat([targets.mean().expand(len(alphas), 1), slopes], dim=1)[:, None]
 
 
 def _solve(jobs: list[ProbeJob], components: list[Components]) -> list[Tensor | None]:
@@ -227,7 +245,7 @@ class _Choice:
     standardizer: Standardizer | None
     classes: np.ndarray
     c: float
-    auroc: float
+    score: float
 
     def probe(self, weights: Tensor, n_classes: int) -> Probe:
         intercept = self.intercept
@@ -235,36 +253,38 @@ class _Choice:
             # A mixture of rows was summed before standardising, so it is divided by the scale twice.
             weights = weights / self.standardizer.scale ** (2 if self.in_sample_space else 1)
             intercept = intercept - weights @ self.standardizer.mean
-        return Probe(weights.cpu().numpy(), intercept.cpu().numpy(), self.classes, n_classes, self.c, self.auroc)
+        return Probe(weights.cpu().numpy(), intercept.cpu().numpy(), self.classes, n_classes, self.c, self.score)
 
 
-def _validation_areas(fit: _Fit, coefficients: Tensor, n_classes: int) -> np.ndarray:
-    """Return the validation AUROC at each C, in ascending order. It is NaN without two classes to validate on."""
+def _validation_scores(fit: _Fit, coefficients: Tensor, n_classes: int) -> np.ndarray:
+    """Return the validation score at each C, in ascending order."""
     _, job, components = fit
     decisions = components.validation @ components.to_mixture(coefficients[..., 1:]).mT + coefficients[:, None, :, 0]
-    by_c = _probabilities(decisions.cpu().numpy(), np.unique(job.train_labels), n_classes)
-    return np.array([auroc(job.validation_labels, probabilities) for probabilities in by_c], np.float64)
+    by_c = _outputs(decisions.cpu().numpy(), np.unique(job.train_labels), n_classes)
+    return np.array([validation_score(job.validation_labels, outputs) for outputs in by_c])
 
 
-def _best(areas: np.ndarray) -> int:
-    return int((areas >= areas.max() - 1e-12).argmax())
+def _best(scores: np.ndarray) -> int:
+    return int((scores >= scores.max() - 1e-12).argmax())
 
 
-def _choose(fit: _Fit, coefficients: Tensor, areas: np.ndarray) -> _Choice:
-    (_, job, components), best = fit, _best(areas)
+def _choose(fit: _Fit, coefficients: Tensor, scores: np.ndarray, n_classes: int) -> _Choice:
+    (_, job, components), best = fit, _best(scores)
     mixture = components.to_mixture(coefficients[best, :, 1:])
     return _Choice(
         mixture,
         coefficients[best, :, 0] - mixture @ components.means,
         components.in_sample_space,
         components.standardizer,
-        np.unique(job.train_labels),
+        np.unique(job.train_labels) if n_classes > 1 else np.empty(0, int),
         float(sorted(job.c_values)[best]),
-        float(areas[best]),
+        float(scores[best]),
     )
 
 
-def _probabilities(decisions: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndarray:
+def _outputs(decisions: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndarray:
+    if n_classes == 1:
+        return decisions
     logits = np.concatenate([np.zeros_like(decisions), decisions], -1) if len(classes) == 2 else decisions
     probabilities = np.zeros((*decisions.shape[:-1], n_classes))
     probabilities[..., classes] = softmax(logits)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eegframe.numerics.metrics import auroc, softmax
+from eegframe.numerics.metrics import softmax
+from eegframe.numerics.outputs import validation_score
 from eegframe.numerics.training.stopping import Check, Problem, Stopping
 
 
@@ -27,7 +28,7 @@ class Recipe(Stopping):
 
 @dataclass
 class Job:
-    """A network to train: ascending rows with their labels, and optionally a saved state to resume from."""
+    """A network to train: ascending rows with int64 classes or float64 numbers, and any saved state to resume from."""
 
     seed: int
     recipe: Recipe
@@ -52,7 +53,7 @@ class Trained:
     validation_loss: float
     history: list[Check]
     n_stacked: int
-    validation_auroc: float = math.nan
+    validation_score: float = math.nan
     warning: str | None = None
 
 
@@ -67,10 +68,23 @@ def class_weights(labels: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def weighted_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    """Cross-entropy of logits (..., n, K): the mean over n segments, weighted by their classes' weights (..., K)."""
+    """Cross-entropy of logits (..., n, K): the mean over n segments, weighted by their classes' weights (..., K).
+
+    With one output the labels are numbers, and the loss is the mean squared error.
+    """
+    if logits.shape[-1] == 1:
+        return (logits[..., 0].to(weights.dtype) - labels.to(weights.dtype)).square().mean(-1)
     losses = -functional.log_softmax(logits.to(weights.dtype), -1).gather(-1, labels[..., None])[..., 0]
     shares = weights.gather(-1, labels)
     return (losses * shares).sum(-1) / shares.sum(-1)
+
+
+def _guessing_loss(labels: np.ndarray, weights: np.ndarray) -> float:
+    if len(weights) == 1:
+        return float(labels.var())
+    shares = np.bincount(labels, weights[labels])
+    shares = shares[shares > 0] / shares.sum()
+    return -shares @ np.log(shares)
 
 
 def trainable(network: nn.Module) -> dict[str, Tensor]:
@@ -94,11 +108,11 @@ class Run:
         self.job, self.network = job, network
         parameters = list(trainable(network).values())
         size = sum(parameter.numel() for parameter in parameters)
-        weights = class_weights(job.train_labels, n_classes) if job.recipe.balanced else np.ones(n_classes)
+        balanced = job.recipe.balanced and n_classes > 1
+        weights = class_weights(job.train_labels, n_classes) if balanced else np.ones(n_classes)
         self.class_weights = parameters[0].new_tensor(weights)
-        shares = np.bincount(job.train_labels, weights[job.train_labels])
-        shares = shares[shares > 0] / shares.sum()
-        self.problem = Problem(len(job.train) / job.batch_size, len(job.validation), -shares @ np.log(shares))
+        guessing_loss = _guessing_loss(job.train_labels, weights)
+        self.problem = Problem(len(job.train) / job.batch_size, len(job.validation), guessing_loss)
         # Adam's moments and step count, and the training loss summed since the last evaluation.
         shapes = {"mean": size, "square": size, "steps": 1, "loss": 1}
         self.accumulators = {name: parameters[0].new_zeros(shape) for name, shape in shapes.items()}
@@ -169,13 +183,13 @@ class Run:
             )
 
     def evaluate(self, logits: np.ndarray) -> None:
-        """Record the loss and AUROC of the validation logits (n, K), and keep the weights if they are the best yet."""
-        labels = torch.tensor(self.job.validation_labels, dtype=torch.int64)
+        """Record the loss and score of the validation logits (n, K), and keep the weights if they are the best yet."""
+        labels = torch.tensor(self.job.validation_labels)
         loss = weighted_loss(torch.from_numpy(logits), labels, self.class_weights.cpu().double()).item()
         self._require_finite(loss, "validation")
-        score = auroc(self.job.validation_labels, softmax(logits))
+        score = validation_score(self.job.validation_labels, softmax(logits) if logits.shape[1] > 1 else logits)
         train_loss = self.accumulators["loss"].item() / (self.batch - self._evaluated_at)
-        self.history.append(Check(self.batch, train_loss, loss, math.nan if score is None else score))
+        self.history.append(Check(self.batch, train_loss, loss, score))
         self.accumulators["loss"].zero_()
         if self.job.recipe.best(self.history) == len(self.history) - 1:
             self.best = snapshot(self.network.state_dict())

@@ -114,7 +114,7 @@ class Stack:
         """Augmented segments (S, B, C, T) and their labels (S, B)."""
         chosen = [(run.job, run.next_segments()) for run in self.runs]
         segments = self.feed(np.stack([job.train[places] for job, places in chosen])).to(self.class_weights.dtype)
-        labels = self.upload(np.stack([job.train_labels[places] for job, places in chosen], dtype=np.int64))
+        labels = self.upload(np.stack([job.train_labels[places] for job, places in chosen]))
         seeds = [run.augmentation_seed for run in self.runs]
         return augment(self.runs[0].job.recipe.augmentation, segments, self.sfreq, seeds), labels
 

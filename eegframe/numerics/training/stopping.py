@@ -17,12 +17,12 @@ TOLERANCES = (0.005, 0.03)  # the range of the gain for which twice the batches 
 
 
 class Check(NamedTuple):
-    """One validation. `train_loss` is the mean since the last. The AUROC is NaN where validation has one label."""
+    """One validation. `train_loss` is the mean since the last. The score, AUROC or R², is NaN with one label."""
 
     batch: int
     train_loss: float
     validation_loss: float
-    validation_auroc: float
+    validation_score: float
 
 
 class Problem(NamedTuple):
@@ -54,7 +54,7 @@ class Stopping:
 
     def best(self, history: Sequence[Check]) -> int:
         """Return the index of the check to keep: of equals, the first."""
-        ranks = [rank(self.select, check.validation_loss, check.validation_auroc) for check in history]
+        ranks = [rank(self.select, check.validation_loss, check.validation_score) for check in history]
         return ranks.index(min(ranks))
 
     def is_done(self, history: Sequence[Check], problem: Problem) -> bool:
@@ -91,7 +91,7 @@ class Stopping:
 
     def _merits(self, history: Sequence[Check]) -> list[float]:
         """Return what `select` judges each check by, such that higher is better."""
-        return [-rank(self.select, check.validation_loss, check.validation_auroc)[0] for check in history]
+        return [-rank(self.select, check.validation_loss, check.validation_score)[0] for check in history]
 
     def _is_level(self, history: Sequence[Check], problem: Problem) -> bool:
         """Return whether twice the batches would gain too little, by `select` and by the validation loss."""
@@ -103,9 +103,9 @@ class Stopping:
         return len(history) >= TREND_CHECKS and max(gain, fall) < problem.tolerance
 
 
-def rank(select: str, loss: float, auroc: float | None) -> tuple[float, float]:
+def rank(select: str, loss: float, score: float | None) -> tuple[float, float]:
     """Return a key that sorts the best validation result first."""
-    return (loss if select == "loss" or auroc is None or math.isnan(auroc) else -auroc), loss
+    return (loss if select == "loss" or score is None or math.isnan(score) else -score), loss
 
 
 def _earliest_stop(batches_per_pass: float) -> float:

@@ -1,0 +1,1 @@
+"""Classical models, which are fitted whole on arrays of segments and saved without a pickle."""
