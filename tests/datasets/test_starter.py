@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pytest
 import scipy.io
+import yaml
 from click.testing import CliRunner
 
 import eegframe
 from eegframe.cli import main
 from eegframe.datasets.find.patterns import match_files
+from eegframe.datasets.init.default_study import Axes, study_text
 from eegframe.datasets.init.naming import guess_pattern
 from eegframe.errors import InputError
 from tests.support.devices import (
@@ -253,3 +255,31 @@ def test_signal_too_short_for_any_segment_is_refused(root, tmp_path):
     write(root / "a.fif", noise(0, seconds=0.3))
     with pytest.raises(InputError, match=r"lasts 0\.3 s, and a segment needs 0\.5 s"):
         eegframe.init(root, tmp_path / "study.yaml")
+
+
+@pytest.mark.parametrize(("column", "guess"), [("sex", "{field: age, kind: regression}"), ("status", "{field: status")])
+def test_an_age_is_offered_and_is_the_target_without_a_better_label(root, tmp_path, column, guess):
+    ages = [61, "47,5", 80, 33, "n/a", 72, 55, 29, 68, 61]
+    for person in range(10):
+        write(root / f"s{person}.edf", noise(person, 3), ["C3", "Cz", "C4"])
+    rows = [(f"s{person}", person + 1, 150 + 3 * person, age, "ab"[person % 2]) for person, age in enumerate(ages)]
+    write_table(root / "people.tsv", ("id", "row", "height", "age", column), *rows)
+    findings, results = started(root, tmp_path)
+    assert "age (29 to 80), height (150 to 177); to predict one" in findings
+    assert f"labels: {guess}" in (tmp_path / "study.yaml").read_text(encoding="utf-8")
+    assert results.sql("missing_cells").is_empty()
+    models = results.sql("SELECT DISTINCT model, measure FROM cells").rows()
+    assert sorted(models) == [("bandpower", "probe"), ("tangent_space", "train")]
+
+
+@pytest.mark.parametrize(
+    ("n_segments", "n_channels", "expected"),
+    [(2000, 19, {"caps", "regions", "sizes"}), (5000, 64, {"caps"}), (100_000, 128, set())],
+)
+def test_the_tangent_space_is_left_out_of_grids_that_would_take_long(n_segments, n_channels, expected):
+    axes = Axes((4, 8), participants=(10, 20, 40), design=(200, 20), n_segments=n_segments, n_channels=n_channels)
+    text = study_text("data", axes, "classes", "[sex]")
+    assert {
+        name for name, grid in yaml.safe_load(text)["grids"].items() if "tangent_space" in grid["model"]
+    } == expected
+    assert text.count("would add about") == 3 - len(expected)

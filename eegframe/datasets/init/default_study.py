@@ -1,7 +1,8 @@
-"""The study that `init` writes below a dataset: band power under smaller caps and on smaller training sets."""
+"""The study that `init` writes below a dataset: two baselines under smaller caps and on smaller training sets."""
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import median_low
 
 import numpy as np
@@ -16,14 +17,14 @@ _MODELS = """\
 models:
   bandpower: {}  # a baseline without weights; add cbramod, luna, reve, singlem or labram
 """
-_PROBE = """\
+_TANGENT_SPACE = "  tangent_space: {}  # covariances between channels and a linear model; no weights either\n"
+_GRID = """\
   {grid}:  # {question}
-    measure: probe
     dataset: {name}
-    model: bandpower
+    model: {model}
 """
 _SIMILARITY = """\
-  geometry:  # with two labels or more, and enough trials or people, add a grid with `measure: probe`
+  geometry:  # with two labels or more, and enough trials or people, add a grid without `measure`
     measure: similarity
     dataset: {name}
     model: bandpower
@@ -31,8 +32,8 @@ _SIMILARITY = """\
 """
 _ADVICE = """\
 advice:  # changing these fits no model again
-  margin: 0.05  # the AUROC that a smaller cap may lose
-  # target: 0.8  # what does it take to reach this AUROC?
+  margin: 0.05  # the {metric} that a smaller cap may lose
+  # target: {target}  # what does it take to reach this {metric}?
   # precision: 0.05  # how many test participants does it take to know a score to within this?
   # cost_per_participant: 100  # in any unit
   # cost_per_segment: 1
@@ -40,6 +41,12 @@ advice:  # changing these fits no model again
   # designs: [{{n: {n}, m: {m}}}]  # forecast training on n participants with m segments each
   # subgroups: {subgroups}  # score the groups of these fields apart; `{{age: 10}}` cuts a number into bins
 """
+_GOALS = {"classes": {"metric": "AUROC", "target": 0.8}, "regression": {"metric": "R²", "target": 0.5}}
+_SEEDS = 3
+_N_REGIONS = 10
+# The tangent space joins the grids while it costs a laptop's core less than this, all told.
+_AFFORDABLE_SECONDS = 240
+_SECONDS_PER_FIT, _SECONDS_PER_SEGMENT = 0.05, 0.3 / 2000  # the latter at 19 channels, and rising with their square
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,10 @@ class Axes:
     segments: tuple[int, ...] = (4, 8)
     design: tuple[int, int] = (100, 60)
     """An example of a larger study."""
+    n_segments: int = 0
+    n_channels: int = 19
+    n_models: int = 1
+    """The size of the whole cohort, and how many models one fold fits: one, or one for each participant."""
 
 
 def choose_axes(cohort: Cohort | None, n_participants: int, within: bool) -> Axes:
@@ -72,7 +83,17 @@ def choose_axes(cohort: Cohort | None, n_participants: int, within: bool) -> Axe
         n_folds = min(DEFAULT_FOLDS, *pairs["label"].unique_counts()) if is_whole else DEFAULT_FOLDS
         people = _participant_counts(n_participants, max(2, n_folds), 2 * n_classes if per_person and is_whole else 3)
         each = _ladder(1 if per_person else 2 * n_classes, fewest, typical, 2)
-    return Axes(_channel_counts(len(cohort.cap)), _regions(cohort), people, each, (2 * n_participants, typical))
+    caps, design = _channel_counts(len(cohort.cap)), (2 * n_participants, typical)
+    return Axes(
+        caps,
+        _regions(cohort),
+        people,
+        each,
+        design,
+        len(segments) * n_participants // len(own),
+        len(cohort.cap),
+        n_participants if within else 1,
+    )
 
 
 def _participant_counts(n_participants: int, n_folds: int, least: int) -> tuple[int, ...]:
@@ -101,34 +122,60 @@ def _regions(cohort: Cohort) -> tuple[str, ...]:
     return Axes.regions if len(possible) == len(family) else possible
 
 
-def study_text(name: str, axes: Axes, has_labels: bool, subgroups: str) -> str:
-    """Return the YAML that follows `datasets`. Without labels, it can only compare embeddings."""
-    regions = axes.regions if has_labels else ()
+def study_text(name: str, axes: Axes, kind: str | None, subgroups: str) -> str:
+    """Return the YAML that follows `datasets`. Without a `kind` of labels, it can only compare embeddings."""
+    regions = axes.regions if kind else ()
     montages = [
         f"  even: {{sample: {list(axes.channels)}}}  # smaller caps, spread evenly over the scalp\n"
         * bool(axes.channels),
         "  without: {drop_regions: each}  # the full cap without one region\n" * bool(regions),
     ]
-    sections = [_MODELS, *(["montages:\n" + "".join(montages)] if any(montages) else [])]
-    if not has_labels:
+    sections = [_MODELS + _TANGENT_SPACE * bool(kind), *(["montages:\n" + "".join(montages)] if any(montages) else [])]
+    if not kind:
         grid = _SIMILARITY.format(name=name, montage="even" if axes.channels else "full")
         return "\n".join([*sections, f"grids:\n{grid}"])
 
-    def probe(grid: str, question: str, **keys: str) -> str:
-        lines = (f"    {key}: {value}\n" for key, value in keys.items() if value)
-        return _PROBE.format(grid=grid, question=question, name=name) + "".join(lines)
+    slow = _slow_grids(axes)
 
-    grids = [probe("decoding", "how well is the label read?")]
+    def scored(grid: str, question: str, **keys: str) -> str:
+        model = "[bandpower, tangent_space]"
+        if grid in slow:
+            model = f"bandpower  # [bandpower, tangent_space] would add about {math.ceil(slow[grid] / 60):,} min"
+        lines = (f"    {key}: {value}\n" for key, value in keys.items() if value)
+        return _GRID.format(grid=grid, question=question, name=name, model=model) + "".join(lines)
+
+    grids = []
+    if not axes.channels or ("caps" in slow and "decoding" not in slow):
+        grids += [scored("decoding", "how well does the full cap predict?")]
     if axes.channels:
-        grids = [probe("caps", "how few electrodes are enough?", train_montage="[full, even]")]
+        grids += [scored("caps", "how few electrodes are enough?", train_montage="[full, even]")]
     if regions:
-        grids += [probe("regions", "which electrodes matter?", train_montage=f"[full, {', '.join(regions)}]")]
+        grids += [scored("regions", "which electrodes matter?", train_montage=f"[full, {', '.join(regions)}]")]
     if axes.participants or axes.segments:
         question = "more participants, or more segments of each?" if axes.participants else "how many segments?"
         sizes = {"n_participants": _up_to_all(axes.participants), "n_segments": _up_to_all(axes.segments)}
-        grids += [probe("sizes", question, **sizes, seed="0..2")]
-    advice = _ADVICE.format(n=axes.design[0], m=axes.design[1], subgroups=subgroups)
+        grids += [scored("sizes", question, **sizes, seed=f"0..{_SEEDS - 1}")]
+    advice = _ADVICE.format(n=axes.design[0], m=axes.design[1], subgroups=subgroups, **_GOALS[kind])
     return "\n".join([*sections, "grids:\n" + "".join(grids), advice])
+
+
+def _slow_grids(axes: Axes) -> dict[str, float]:
+    """Return the grids that cannot afford the tangent space, with the seconds that it would add to each."""
+
+    def cell(share: float = 1.0, n_channels: float = axes.n_channels) -> float:
+        fitting = share * axes.n_segments * _SECONDS_PER_SEGMENT * (n_channels / 19) ** 2
+        return DEFAULT_FOLDS * (axes.n_models * _SECONDS_PER_FIT + fitting)
+
+    people = [2 * count / axes.design[0] for count in axes.participants]
+    shares = [n * m for n in (*people, 1) for m in (*(count / axes.design[1] for count in axes.segments), 1)]
+    costs = {
+        "decoding": cell(),
+        "caps": sum(cell(n_channels=count) for count in axes.channels),
+        "sizes": _SEEDS * sum(map(cell, shares)),
+        "regions": _N_REGIONS * cell(n_channels=0.9 * axes.n_channels),
+    }
+    spent = dict(zip(costs, accumulate(costs.values()), strict=True))
+    return {grid: seconds for grid, seconds in costs.items() if spent[grid] > _AFFORDABLE_SECONDS}
 
 
 def _up_to_all(counts: tuple[int, ...]) -> str:

@@ -103,7 +103,8 @@ class Draft:
             lines.append(f"    {key}: {as_yaml(keys[key])}{comment}")
         request = f"Fill in each {BLANK} and check" if self.blanks else "Check"
         text = f"# Written by `eegframe init`. {request} the guesses, then `eegframe run` this file.\n\n"
-        study = study_text(name, self.axes, "split" in keys, as_yaml(self.subgroups or ["sex"]))
+        kind = "regression" if "kind" in keys.get("labels", {}) else "classes"
+        study = study_text(name, self.axes, kind if "split" in keys else None, as_yaml(self.subgroups or ["sex"]))
         return text + "\n".join(["datasets:", f"  {name}:", *lines, "", study])
 
 

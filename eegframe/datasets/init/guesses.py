@@ -14,6 +14,7 @@ import numpy as np
 from eegframe.datasets.audit import Entry
 from eegframe.datasets.init.public import eegmmidb_task
 from eegframe.datasets.init.survey import Survey
+from eegframe.datasets.intake.numeric_targets import are_measurements, as_number
 from eegframe.datasets.read.contents import Event, is_bad_or_break
 from eegframe.datasets.read.events import EVENT_TABLES, read_events
 from eegframe.datasets.read.scan import Scan
@@ -24,6 +25,7 @@ SHORTEST_SEGMENT, LONGEST_SEGMENT = 0.5, 4.0
 SLEEP_EPOCH = 30
 MAX_CLASSES = 6
 MIN_PER_CLASS = 4  # participants or trials, to fill four folds
+_MAX_TRIED = 3  # numeric fields
 MIN_PARTICIPANTS = 12  # with fewer, one model per participant says more than one trained on a handful of others
 
 _NO_CLASSES = (
@@ -33,6 +35,9 @@ _NO_CLASSES = (
 )
 _NO_CLASS = re.compile("|".join(_NO_CLASSES), re.IGNORECASE)
 _NO_NAMES = re.compile("onset|duration|sample|time|latency|file|hed|channel|^trial$", re.IGNORECASE)
+_NO_TARGET = re.compile(r"(^|[\W_])(id|no|nr|number|code|serial|run|session|visit|field\d*)$|date|year$", re.IGNORECASE)
+_LIKELY_TARGET = re.compile(r"(^|[\W_])age|score", re.IGNORECASE)
+_BACKGROUND = re.compile(r"sex|gender|hand|site|run|session", re.IGNORECASE)  # a poorer label than a measurement
 
 Guess = dict[str, Any]
 EventsByRecording = dict[Entry, list[Event]]
@@ -54,8 +59,7 @@ def guess_labels(found: Survey, origin: str | None) -> Iterator[Guess]:
             labels = {"events": {name: name for name in names}} | ({"column": column} if column else {})
             yield _selection(found, events, names) | {"labels": labels} | _segments_and_split(found, events, names)
     length = _rounded(median_low(stretches))
-    if field := _label_field(found):
-        labels = {"field": field, "map": {value: value for value in sorted(found.fields()[field])}}
+    for labels in _field_labels(found):
         yield {"labels": labels, "segments": {"length": length}, "split": {"by": "participant"}}
     yield {"labels": {"field": "participant"}, "segments": {"length": length}}
 
@@ -64,6 +68,18 @@ def label_fields(found: Survey) -> dict[str, Counter[str]]:
     """Return the fields with few enough values to be labels, and the count of each value."""
     fields = found.fields()
     return {name: values for name, values in fields.items() if 2 <= len(values) <= MAX_CLASSES and name != "acq_time"}
+
+
+def numeric_fields(found: Survey) -> dict[str, list[float]]:
+    """Return the fields that measure the participants, with their values. Names such as `age` come first."""
+    fields = {}
+    for name in sorted(found.fields(), key=lambda name: not _LIKELY_TARGET.search(name)):
+        cells = [cell for _, cell in {(e.participant, e.fields.get(name)) for e in found.entries} if cell]
+        values = sorted(number for number in map(as_number, cells) if number is not None)
+        counts_rows = values == list(range(1, len(values) + 1))
+        if values and are_measurements(cells) and not (counts_rows or _NO_TARGET.search(name)):
+            fields[name] = values
+    return fields
 
 
 def subgroup_fields(found: Survey) -> list[str]:
@@ -154,14 +170,28 @@ def _rounded(seconds: float) -> float:
     return int(min(seconds, LONGEST_SEGMENT)) or max(int(20 * seconds) / 20, SHORTEST_SEGMENT)
 
 
+def _field_labels(found: Survey) -> list[Guess]:
+    """Guess `labels` among the fields: classes and then a number, unless the classes are only such as sex or site."""
+    measured = [name for name, values in numeric_fields(found).items() if len(values) >= 2 * MIN_PER_CLASS]
+    guesses: list[Guess] = [{"field": name, "kind": "regression"} for name in measured[:_MAX_TRIED]]
+    if field := _label_field(found):
+        classes = {"field": field, "map": {value: value for value in sorted(found.fields()[field])}}
+        guesses.insert(len(guesses) if _BACKGROUND.search(field) else 0, classes)
+    return guesses
+
+
 def _label_field(found: Survey) -> str | None:
-    """Guess the label field. Prefer names such as `group` or `diagnosis`, and avoid `run` and `session`."""
+    """Guess the label field. Prefer names such as `group` or `diagnosis`, and avoid `sex` and then `run`."""
     fields = label_fields(found)
     people = {(name, entry.fields.get(name), entry.participant) for name in fields for entry in found.entries}
     sizes = Counter((name, value) for name, value, _ in people)
     usable = [name for name, values in fields.items() if all(sizes[name, value] >= MIN_PER_CLASS for value in values)]
     likely = re.compile("condition|task|group|diagnos|label|class", re.IGNORECASE)
-    return max(usable, key=lambda name: (bool(likely.search(name)), name not in ("run", "session")), default=None)
+
+    def merit(name: str) -> tuple[bool, ...]:
+        return bool(likely.search(name)), not _BACKGROUND.search(name), name not in ("run", "session")
+
+    return max(usable, key=merit, default=None)
 
 
 def _longest_stretch(scan: Scan) -> float:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from eegframe.datasets.init.draft import Draft, as_yaml
-from eegframe.datasets.init.guesses import label_fields
+from eegframe.datasets.init.guesses import label_fields, numeric_fields
 from eegframe.datasets.init.naming import DATE
 from eegframe.datasets.init.survey import Survey
 from eegframe.datasets.intake.cohort import Cohort
@@ -34,6 +34,7 @@ def findings(found: Survey, draft: Draft, cohort: Cohort | None, n_other_files: 
     lines += [
         ("Events", events if scans else ""),
         ("Label fields", "; ".join(f"{name}: {_tally(values)}" for name, values in label_fields(found).items())),
+        ("Numeric fields", _ranges(numeric_fields(found))),
         ("Guessed labels", as_yaml(keys["labels"]) if "split" in keys else "none; the spec only compares montages"),
         ("Unreadable", listing([*found.faults, *unread], 3)),
         ("Check", _id_warning(keys.get("pattern", ""), found)),
@@ -45,6 +46,12 @@ def findings(found: Survey, draft: Draft, cohort: Cohort | None, n_other_files: 
 
 def _tally(counts: Counter[str]) -> str:
     return listing((f"{name} ({count:,})" for name, count in counts.most_common()), 12)
+
+
+def _ranges(fields: dict[str, list[float]]) -> str:
+    ranges = listing(f"{name} ({min(values):g} to {max(values):g})" for name, values in fields.items())
+    example = as_yaml({"field": next(iter(fields), ""), "kind": "regression"})
+    return f"{ranges}; to predict one, write `labels: {example}`" if fields else ""
 
 
 def _id_warning(pattern: str, found: Survey) -> str:

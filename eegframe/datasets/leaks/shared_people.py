@@ -4,8 +4,6 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from eegframe.datasets.intake.cohort import Cohort
 from eegframe.datasets.intake.recordings import Recording
 from eegframe.datasets.lookalikes import caseless, loose_id
@@ -18,7 +16,6 @@ from eegframe.errors import InputError, counted, listing
 from eegframe.identity import digest
 from eegframe.spec.datasets import Dataset
 
-_N_TRACES = 4
 _MAX_NAMED = 12
 
 Pair = tuple[Recording, Recording]
@@ -75,9 +72,8 @@ def _with_shared_signal(train: Cohort, test: Cohort, cache: Path) -> list[Pair]:
 
 
 def _landmarks_at(sites: Sequence[str], cohort: Cohort, cache: Path) -> list[Landmarks]:
-    """Return each recording's fingerprint on a few of `sites`. Its signal is read once, and the result is cached."""
-    spread = np.linspace(0, len(sites) - 1, min(len(sites), 2 * _N_TRACES)).round().astype(int)
-    picks = [cohort.cap.names.index(sites[place]) for place in spread]
+    """Return each recording's fingerprint at `sites`. Its signal is read once, and the result is cached."""
+    picks = [cohort.cap.names.index(site) for site in sites]
     paths = [cache / "landmarks" / f"{digest(VERSION, each.content_id, picks)}.json" for each in cohort.recordings]
     jobs = [
         (each.recipe["source"], partial(_fingerprint, each.recipe, picks, path))
@@ -89,9 +85,5 @@ def _landmarks_at(sites: Sequence[str], cohort: Cohort, cache: Path) -> list[Lan
 
 
 def _fingerprint(recipe: SignalRecipe, picks: list[int], path: Path) -> None:
-    """Write the landmarks of differences between channels, which are the same under any reference, to `path`."""
-    signal = read_unclipped(recipe | {"prefilter": None})
-    traces = signal.microvolts[picks].astype(float)
-    if half := len(traces) // 2:
-        traces = traces[:-half] - traces[half:]
-    remember(path, site_landmarks(traces, signal.sfreq))
+    signal = read_unclipped(recipe | {"prefilter": None})  # each dataset may have its own
+    remember(path, site_landmarks(signal.microvolts[picks], signal.sfreq))

@@ -13,12 +13,13 @@ VERSION = 1
 _SECONDS = 1.0  # of a shape
 _HERTZ = np.arange(2, 34)  # below mains, and within what most filters and rates keep
 _SMOOTHING = 0.02  # seconds; the anchors are the peaks of the waves around 11 Hz
+_N_TRACES = 4
 _MAX_ANCHORS = 600  # of each trace
 
 
-def site_landmarks(traces: np.ndarray, sfreq: float) -> Landmarks:
-    """Return the fingerprint of a few traces (n_traces, n_times), for `shared_signal`."""
-    width = round(_SECONDS * sfreq)
+def site_landmarks(microvolts: np.ndarray, sfreq: float) -> Landmarks:
+    """Return the fingerprint of a signal (n_channels, n_times), for `shared_signal` among those of the same sites."""
+    traces, width = _traces(microvolts), round(_SECONDS * sfreq)
     if sfreq < 2 * _HERTZ[-1] - 2 or traces.shape[1] < 2 * width:
         return ""
     rows, samples, polarity = _peaks(traces, sfreq, width)
@@ -29,6 +30,13 @@ def site_landmarks(traces: np.ndarray, sfreq: float) -> Landmarks:
     tapered = polarity[:, None] * windows * np.sin(np.pi * (times + late) / _SECONDS) ** 2
     spectra = tapered @ np.exp(-2j * np.pi * times[:, None] * _HERTZ) * np.exp(-2j * np.pi * late * _HERTZ)
     return encode_landmarks(windows.astype(np.float32), spectra.astype(np.complex64), samples / sfreq)
+
+
+def _traces(microvolts: np.ndarray) -> np.ndarray:
+    """Return a few differences between channels, which are the same under any reference; or the only channel."""
+    rows = np.linspace(0, len(microvolts) - 1, min(len(microvolts), 2 * _N_TRACES)).round().astype(int)
+    traces, half = microvolts[rows].astype(float), len(rows) // 2
+    return traces[:-half] - traces[half:] if half else traces
 
 
 def _peaks(traces: np.ndarray, sfreq: float, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
