@@ -23,9 +23,11 @@ if TYPE_CHECKING:
 
     from eegframe.executor.execute import Summary
     from eegframe.executor.status import Status
+    from eegframe.exporting.exported import ExportedModel
     from eegframe.planner.loading import Spec
     from eegframe.planner.summary import Plan
     from eegframe.statistics.advise import Advice
+    from eegframe.statistics.comparisons import Side
     from eegframe.store.cleaning import Cleaning
 
 Folder = str | Path | None
@@ -189,6 +191,32 @@ def sql(query: str | Path, store: Folder = None, *, study: str | None = None) ->
 def advise(store: Folder = None, *, study: str | None = None, **settings: Any) -> Advice:
     """Whom to recruit and which electrodes to keep. `settings` override the spec's `advice` section."""
     return open(store, study=study).advise(**settings)
+
+
+def export(
+    condition: Side,
+    output: str | Path,
+    store: Folder = None,
+    *,
+    study: str | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> ExportedModel:
+    """Fit a condition, such as `"model=tangent_space"`, on all participants, and write it to the new folder `output`.
+
+    Axes that are not named take their plainest value, such as the full cap. The export needs no store.
+    """
+    from eegframe.exporting.writer import write_export
+
+    write_export(_store(store), study, condition, Path(output).expanduser().resolve(), device, progress)
+    return load(output)
+
+
+def load(folder: str | Path) -> ExportedModel:
+    """Open an exported model, to `predict` with it. If it holds a user's own code, predicting runs that code."""
+    from eegframe.exporting.exported import ExportedModel
+
+    return ExportedModel(Path(folder).expanduser().resolve())
 
 
 def status(store: Folder = None, *, study: str | None = None) -> Status:

@@ -197,6 +197,34 @@ def compare(
 
 
 @main.command()
+@click.argument("condition")
+@click.option("--output", "-o", required=True, metavar="DIR", help="The new folder to write.")
+@store_option
+@study_option
+@device_option
+def export(condition: str, output: str, store: str | None, study: str | None, device: str) -> None:
+    """Fit a condition, such as model=tangent_space, on all participants, and write it as a model of its own."""
+    _show(api.export(condition, output, store, study=study, device=device))
+    _show(f"\nWrote {output}. Give it to `eegframe predict`, or to another study as `weights`.")
+
+
+@main.command()
+@click.argument("folder", metavar="DIR")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@device_option
+@format_option
+@output_option
+@click.option("--store", hidden=True, expose_value=False)
+def predict(folder: str, files: tuple[str, ...], device: str, form: str, output: str) -> None:
+    """Apply an exported model to recordings, with one row for each segment."""
+    model = api.load(folder)
+    frame = model.predict(files, device=device)
+    if model.classes:
+        click.echo(f"The probabilities are those of {', '.join(model.classes)}.", err=True)
+    _write(frame, form, output)
+
+
+@main.command()
 @store_option
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def clean(store: str | None, yes: bool) -> None:

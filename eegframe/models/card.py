@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from eegframe.errors import InputError
 from eegframe.models.model import Model
+from eegframe.montages.cap import CapJson
 from eegframe.spec.models import ModelSection, Preprocess
 from eegframe.spec.targets import Target
 
@@ -28,12 +29,14 @@ class Card(BaseModel):
     """What that condition scored in the study, on people or trials that it was not fitted on."""
     n_participants: int
     n_segments: int
+    lowest_rate: float
+    """Of the training recordings, in Hz."""
     target: Target
     channels: list[str]
     """Those that a recording needs."""
     mixing: list[list[float]]
     """(n_inputs, n_channels): turns `channels` into the model's inputs, which are at `electrodes`."""
-    electrodes: dict[str, Any]
+    electrodes: CapJson
     regions: list[list[float]] | None
     model: Model
     """Its `path` and `code` are names within the export."""

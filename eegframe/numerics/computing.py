@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from eegframe.errors import InputError
+
 _BACKENDS: Any = torch.backends
 _MATMUL_LEVELS = {"tf32": "high", "bf16": "medium"}
 
@@ -65,3 +67,13 @@ _MESSAGES = ("CUDA error: out of memory", "_ALLOC_FAILED")
 
 def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or any(text in str(error) for text in _MESSAGES)
+
+
+def chosen_device(asked: str) -> str:
+    """Return `cpu` or `cuda` for work in this process. `auto` takes a GPU if there is one."""
+    if asked not in ("auto", "cpu", "cuda"):
+        raise InputError(f"There is no device {asked!r}. Choose from: auto, cpu, cuda.")
+    has_gpu = asked != "cpu" and torch.cuda.is_available()
+    if asked == "cuda" and not has_gpu:
+        raise InputError("PyTorch finds no GPU. Use `--device cpu`.")
+    return "cuda" if has_gpu else "cpu"

@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
+from pathlib import Path
+from typing import Any
 
 from eegframe.changes import dataset_state
 from eegframe.datasets.intake.cohort import load_cohort
@@ -13,6 +15,7 @@ from eegframe.errors import InputError, listing, located
 from eegframe.measures.inputs.model_inputs import ModelInputs
 from eegframe.measures.inputs.other_datasets import link_datasets
 from eegframe.measures.inputs.planned_dataset import PlannedDataset
+from eegframe.measures.measure import Measure
 from eegframe.measures.registry import RESULT_TABLES, measure_for
 from eegframe.models.resolving import resolve_model
 from eegframe.planner.descriptions import describe
@@ -31,40 +34,14 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
     table = TaskTable(study.name)
     if note := recomputation_note(study, store):
         table.note(note)
-    pairs = dict.fromkeys(pair for grid in study.grids.values() for pair in product(grid.dataset, grid.model))
-    models, datasets = {}, {}
-    with FileHashes(store.cache) as hashes:
-        for name in dict.fromkeys(model for _, model in pairs):
-            with located(study.place("models", name)):
-                models[name] = resolve_model(name, study.models[name], hashes.sha256)
-    for name in dict.fromkeys(dataset for grid in study.grids.values() for dataset, _ in grid.datasets()):
-        check_simulation(study, name)
-        with located(study.place("datasets", name)):
-            cohort = load_cohort(name, study.datasets[name], store.cache, progress)
-            cohort = screened(cohort, study.datasets[name], store.cache)
-        datasets[name] = PlannedDataset(study, name, cohort)
-        for note in cohort.notes:
-            table.note(f"{name}: {note}")
-    for section, used in (("datasets", datasets), ("models", models)):
-        if unused := [name for name in getattr(study, section) if name not in used]:
-            table.note(f"No grid uses these {section}, so they were not checked: {listing(unused)}")
-    check_grids(study, datasets)
-    link_datasets(study, datasets, table, store.cache)
-    if study.advice.subgroups:
-        from eegframe.statistics.subgroups import check_fields
-
-        check_fields([each.fields for data in datasets.values() for each in data.cohort.recordings], study.advice)
-    inputs = {(data, model): ModelInputs(study, table, datasets[data], model, models[model]) for data, model in pairs}
+    measures, datasets = expand_grids(study, table, store.cache, progress)
     with _without_cycle_search():
-        # Grids that embed more segments come first, so that their embeddings serve the others.
-        for name in sorted(study.grids, key=lambda name: -study.grids[name].embedded_per_label):
-            _expand(study, name, inputs)
         for name, each in datasets.items():
             for note in each.splitter.notes():
                 table.note(f"{name}: {note}")
             if empty := each.mixer.empty_regions:
                 table.note(f"{name}: " + ". ".join(f"Under {montage}, {text}" for montage, text in empty.items()))
-        tables = table.tables() | describe(datasets.values(), inputs.values())
+        tables = table.tables() | describe(datasets.values(), dict.fromkeys(each.inputs for each in measures))
     check_succession(study, store, tables)
     check_disk(study, store, tables, table.guessed)
     from_files = {name: each.cohort for name, each in datasets.items() if each.cohort.stamps}
@@ -72,6 +49,40 @@ def plan_study(study: Study, store: Store, progress: bool) -> Plan:
     write_support_files(store, RESULT_TABLES, standalone_views)
     write_plan(store, study.name, study.resolved(), tables, study.file, states)
     return summarise(study.name, store, tables, {name: each.cohort.summary() for name, each in datasets.items()})
+
+
+def expand_grids(
+    study: Study, table: TaskTable, cache: Path, progress: bool
+) -> tuple[list[Measure[Any]], dict[str, PlannedDataset]]:
+    """Load the datasets and models that the grids name, and add every cell's tasks to `table`."""
+    pairs = dict.fromkeys(pair for grid in study.grids.values() for pair in product(grid.dataset, grid.model))
+    models, datasets = {}, {}
+    with FileHashes(cache) as hashes:
+        for name in dict.fromkeys(model for _, model in pairs):
+            with located(study.place("models", name)):
+                models[name] = resolve_model(name, study.models[name], hashes.sha256)
+    for name in dict.fromkeys(dataset for grid in study.grids.values() for dataset, _ in grid.datasets()):
+        check_simulation(study, name)
+        with located(study.place("datasets", name)):
+            cohort = load_cohort(name, study.datasets[name], cache, progress)
+            cohort = screened(cohort, study.datasets[name], cache)
+        datasets[name] = PlannedDataset(study, name, cohort)
+        for note in cohort.notes:
+            table.note(f"{name}: {note}")
+    for section, used in (("datasets", datasets), ("models", models)):
+        if unused := [name for name in getattr(study, section) if name not in used]:
+            table.note(f"No grid uses these {section}, so they were not checked: {listing(unused)}")
+    check_grids(study, datasets)
+    link_datasets(study, datasets, table, cache)
+    if study.advice.subgroups:
+        from eegframe.statistics.subgroups import check_fields
+
+        check_fields([each.fields for data in datasets.values() for each in data.cohort.recordings], study.advice)
+    inputs = {(data, model): ModelInputs(study, table, datasets[data], model, models[model]) for data, model in pairs}
+    # Grids that embed more segments come first, so that their embeddings serve the others.
+    names = sorted(study.grids, key=lambda name: -study.grids[name].embedded_per_label)
+    with _without_cycle_search():
+        return [measure for name in names for measure in _expand(study, name, inputs)], datasets
 
 
 @contextmanager
@@ -86,7 +97,7 @@ def _without_cycle_search() -> Iterator[None]:
             gc.enable()
 
 
-def _expand(study: Study, name: str, inputs: dict[tuple[str, str], ModelInputs]) -> None:
+def _expand(study: Study, name: str, inputs: dict[tuple[str, str], ModelInputs]) -> list[Measure[Any]]:
     grid = study.grids[name]
     planned = []
     for pair in product(grid.dataset, grid.model):
@@ -96,3 +107,4 @@ def _expand(study: Study, name: str, inputs: dict[tuple[str, str], ModelInputs])
     if not any(cells.n_possible for cells in planned):
         reasons = list(dict.fromkeys(reason for cells in planned for reason in cells.reasons))
         raise InputError(f"{study.place('grids', name)}: no cell of this grid is possible: {'; '.join(reasons[:3])}.")
+    return planned

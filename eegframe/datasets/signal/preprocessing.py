@@ -37,6 +37,10 @@ class Prepared:
     covariance: np.ndarray
     """(n_channels, n_channels), over the whole recording like `mean`, with `ddof=0`."""
 
+    def moments(self) -> np.ndarray:
+        """Return the means, and below them the covariance."""
+        return np.vstack([self.mean, self.covariance])
+
 
 def preprocess(signal: Signal, preprocessing: Preprocessing) -> Signal:
     """Filter and resample a whole recording. If neither is needed, return it unchanged."""

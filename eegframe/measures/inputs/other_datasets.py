@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from eegframe.datasets.leaks.shared_people import check_separate
 from eegframe.errors import InputError, counted, listing, located
 from eegframe.measures.inputs.planned_dataset import PlannedDataset
 from eegframe.montages.site_matching import match_sites
@@ -70,4 +71,4 @@ def _check(study: Study, train: PlannedDataset, test: PlannedDataset, cache: Pat
             "others with `labels.map` or `labels.events`."
         )
     with located(study.place("datasets", test.name)):
-        pass
+        check_separate(train.cohort, test.cohort, (train.section, test.section), (train.name, test.name), cache)

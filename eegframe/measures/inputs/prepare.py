@@ -43,7 +43,7 @@ class Prepare(Task):
         results = prepare(read_signal(cut.recipe), cut.onsets, cut.length, [task.preprocessing for task in tasks])
         for task, prepared in zip(tasks, results, strict=True):
             np.save(context.new_file(task.identity, SEGMENTS), prepared.segments)
-            np.save(context.new_file(task.identity, MOMENTS), np.vstack([prepared.mean, prepared.covariance]))
+            np.save(context.new_file(task.identity, MOMENTS), prepared.moments())
             yield Outcome(task)
 
 

@@ -1,0 +1,40 @@
+"""Find the one condition that a user means by naming some of its axes."""
+
+from collections.abc import Sequence
+
+from eegframe.errors import InputError, listing
+from eegframe.spec.axes import AXES, CONDITION_AXES, SIZES, Cell
+from eegframe.statistics.comparisons import Side, side_text
+from eegframe.statistics.comparisons import _resolve as resolve_side
+from eegframe.statistics.conditions import Condition
+from eegframe.statistics.pairing import _unlike as unlike_settings
+from eegframe.statistics.pairing import matching
+
+
+def named_condition(conditions: Sequence[Condition], side: Side) -> Condition:
+    """Return the finished condition with these values. Axes that are not named take their plainest value."""
+    found = matching(conditions, resolve_side(side, conditions))
+    found = matching(found, {"control": "none", "evaluation": "held_out"})
+    if not found:
+        raise InputError(
+            f"No finished condition has {side_text(side)}, true labels and a held-out score. "
+            "`eegframe sql mean_scores` lists the conditions."
+        )
+    found = [each for each in found if each.cell.test_dataset == each.cell.dataset] or found
+    found = [each for each in found if each.cell.test_montage == each.cell.train_montage] or found
+    for name in CONDITION_AXES:
+        if name not in SIZES and AXES[name].neutral:
+            found = matching(found, {name: AXES[name].neutral}) or found
+    differing = [name for name in Cell._fields if len({getattr(each.cell, name) for each in found}) > 1]
+    open_axes = [name for name in differing if name not in (*SIZES, "grid")]
+    if len({each.study for each in found}) > 1:
+        raise InputError(f"Several studies have {side_text(side)}. Choose one with --study.")
+    if not open_axes and any(unlike_settings(found[0], each) for each in found):
+        open_axes = ["grid"]
+    if open_axes:
+        choices = dict.fromkeys(
+            ",".join(f"{name}={value}" for name in open_axes if (value := getattr(each.cell, name)) is not None)
+            for each in found
+        )
+        raise InputError(f"{side_text(side)} fits several conditions. Add one of: {listing(choices, 12)}.")
+    return max(found, key=lambda each: (each.n * each.m, each.n_distinct))
