@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from eegframe.errors import InputError
 from eegframe.models.architectures.layers import seeded
+from eegframe.models.constructing import call_with_facts, from_code, importable
 from eegframe.models.external.braindecode_import import import_models
-from eegframe.models.external.constructing import call_with_facts, from_code, importable
 from eegframe.models.external.kinds import kind_and_name
 from eegframe.models.model import Model
 from eegframe.models.weights.checkpoints import encoder_prefix, read_checkpoint

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from eegframe.datasets.find.manifests import unused_files
 from eegframe.errors import InputError
 from eegframe.store.batches import Batch, batch_names, open_batches
 from eegframe.store.claims import all_claims, live_workers
@@ -102,12 +103,14 @@ def plan_cleaning(store: Store) -> Cleaning:
     failures = ledger.rows("receipts", ledger.failed.keys() & planned).to_pylist()
     needed_logs = {Path(receipt["log"]).name for receipt in failures}
     unfinished = planned - ledger.done.keys()
+    from_memory = unused_files(store.cache, [plan.spec for plan in store.plans()])
     files = [
         *(path for path in shelved_in(store.artifacts) if not is_kept(path)),
         *(path for path in paths_in(store.logs) if path.suffix == ".log" and path.name not in needed_logs),
         *(path for path in paths_in(store.states) if path.name not in unfinished),
         *(claim.path for claim in all_claims(store) if unfinished.isdisjoint(claim.task_ids)),
         *(path for path in paths_in(store.staging) if is_older(path, GRACE_SECONDS)),  # else a plan may be writing it
+        *(path for path in from_memory if is_older(path, GRACE_SECONDS)),
         *store.replaced_plans(),
         *owner_lists(store),
         *paths_in(store.workers),

@@ -22,13 +22,13 @@ def plain(name):
         return make_pipeline(Covariances("oas"), TangentSpace(), LogisticRegression(tol=1e-8, max_iter=1000))
     if name == "csp":
         return make_pipeline(Covariances("oas"), CSP(6), LinearDiscriminantAnalysis())
-    return script("logistic", c=0.1)
+    return script("logistic", scaled=True)
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipelines")
-    own_models = {"mine": own(folder, "logistic", options={"c": 0.1})}
+    own_models = {"mine": own(folder, "logistic", options={"scaled": True})}
     own_models |= {name: own(folder, name) for name in ("margins", "forest")}
     compared = [*BUILT_IN, "mine"]
     spec = {

@@ -74,8 +74,8 @@ class LogVariance(TransformerMixin, BaseEstimator):
         return np.log(x.var(-1) + self.floor_)
 
 
-def logistic(c=1.0):
-    return make_pipeline(LogVariance(), StandardScaler(), LogisticRegression(C=c))
+def logistic(scaled=False):
+    return make_pipeline(LogVariance(), StandardScaler(with_std=scaled), LogisticRegression())
 
 
 def margins(sfreq, ch_names):

@@ -41,7 +41,7 @@ def _differences(train: PlannedDataset, test: PlannedDataset) -> Iterator[str]:
             "`missing: omit` these are left out of the fit too"
         )
     if nearest := [f"{theirs} for {name}" for name, theirs in found.items() if site_key(name) != site_key(theirs)]:
-        yield f"electrodes within 2 cm stand in for each other: {listing(nearest)}"
+        yield f"electrodes within 2 cm stand in for each other: {listing(nearest, 32)}"
     own, theirs = (min(recording.sfreq for recording in each.cohort.recordings) for each in (train, test))
     if theirs < own:
         yield (

@@ -12,7 +12,7 @@ import skops.io
 from sklearn.base import is_classifier, is_regressor
 
 from eegframe.errors import InputError, listing
-from eegframe.models.external.constructing import call_with_facts, from_code, user_code
+from eegframe.models.constructing import call_with_facts, from_code, user_code
 from eegframe.models.external.user_code import ENTRY
 from eegframe.models.model import Model
 from eegframe.montages.cap import Cap
