@@ -132,6 +132,7 @@ _FIGURES = (
         (*_SERIES, "region", "channel"),
         ("loss", "low", "high", "p_holm", "significant", "x", "y", "z"),
         annotate=scalp.one_disc_per_region,
+        square=True,
     ),
     _similarity(
         "cosine_by_channels",
@@ -299,6 +300,7 @@ _FIGURES = (
         (*_MONTAGE, "channel"),
         ("kept", "x", "y", "z"),
         annotate=scalp.project,
+        square=True,
     ),
     Figure(
         "region_map",
@@ -309,6 +311,7 @@ _FIGURES = (
         ("region", "channel"),
         ("x", "y", "z"),
         annotate=scalp.whole_cap_per_region,
+        square=True,
     ),
 )
 

@@ -8,6 +8,7 @@ import altair as alt
 from altair.utils.schemapi import debug_mode
 
 from eegframe.errors import InputError, listing, suggest
+from eegframe.reporting.appearance import Colors, recolour, resize
 from eegframe.reporting.catalog import FIGURES
 from eegframe.reporting.study_results import StudyResults
 from eegframe.reporting.style import CONFIG, ROWS, SCORE, Arrangement
@@ -19,16 +20,17 @@ from eegframe.statistics.querying import AnalysedSnapshot
 FIGURE_NAMES = tuple(FIGURES)
 
 
-def chart(snapshot: AnalysedSnapshot, name: str, **filters: Any) -> alt.TopLevelMixin:
-    """Return a figure as the report first shows it.
-
-    Parameters
-    ----------
-    name
-        One of `FIGURE_NAMES`.
-    **filters
-        A value, or a list of values, for any column of the figure's query: `evaluation="matched"`.
-    """
+def chart(
+    snapshot: AnalysedSnapshot,
+    name: str,
+    filters: dict[str, Any],
+    *,
+    width: float | None = None,
+    height: float | None = None,
+    title: str | None = None,
+    colors: Colors | None = None,
+) -> alt.TopLevelMixin:
+    """Return a figure as the report first shows it. `Results.chart` describes the arguments."""
     if name not in FIGURES:
         raise InputError(f"There is no figure named {name!r}. {suggest(name, FIGURE_NAMES)}")
     studies = [results for study in snapshot.studies if (results := StudyResults(snapshot, study)).rows(name)]
@@ -40,7 +42,13 @@ def chart(snapshot: AnalysedSnapshot, name: str, **filters: Any) -> alt.TopLevel
     if len(found) > 1:
         raise InputError(f"Several studies have the figure {name!r}: {listing(found)}. Choose one with `study=`.")
     [[view, *_]] = found.values()
-    return alt.Chart.from_dict(vega_lite(FIGURES[name], view))
+    spec = vega_lite(FIGURES[name], view)
+    resize(spec, width, height, FIGURES[name].square)
+    if colors is not None:
+        recolour(spec, colors)
+    if title is not None:
+        spec["title"] = view.title | {"text": str(title)}
+    return alt.Chart.from_dict(spec)
 
 
 def _accepted(column: str, value: Any, name: str, studies: list[StudyResults]) -> list[Any]:

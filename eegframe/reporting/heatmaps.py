@@ -10,32 +10,31 @@ from eegframe.reporting.study_results import RowDict
 from eegframe.reporting.style import ALL_FOR_ZERO, FAINT, INK, SCORE, Arrangement, Chart
 
 LEAST_REACH = 0.02  # of a colour scale from its middle, so that noise does not get the strongest colours
-CONTRASTING = alt.ColorValue(alt.ExprRef(f"datum.dark ? 'white' : '{INK}'"))  # text on a coloured tile
+_TILE_COLOUR = "datum.side == 'difference' ? scale('fill', datum.mean) : scale('color', datum.mean)"
 _WIDTH, _HEIGHT = 78, 52  # of a tile with three lines of text
 _bare_axis = partial(alt.Axis, domain=False, ticks=False, labelPadding=5)
 
 
+def contrasting(background: str) -> alt.ColorValue:
+    """The colour of text on a background, which is given as a Vega expression."""
+    return alt.ColorValue(alt.ExprRef(f"luminance({background}) < 0.24 ? 'white' : '{INK}'"))
+
+
 def difference_fill(field: str, title: str, reverse: bool = False) -> alt.Fill:
     """Blue above zero and red below, equally strong at equal distances. The column `reach` sets the ends."""
-    reach = "data('rows')[0].reach"
-    scale = alt.Scale(scheme="redblue", domain=alt.ExprRef(f"[-{reach}, {reach}]"), nice=False, reverse=reverse)
+    ends = alt.ExprRef("[-data('rows')[0].reach, data('rows')[0].reach]")
+    scale = alt.Scale(scheme="redblue", domain=ends, nice=False, reverse=reverse, clamp=True)
     return alt.Fill(f"{field}:Q", title=title, scale=scale, legend=alt.Legend(gradientLength=90, tickCount=4))
 
 
 def _with_colours(rows: list[RowDict]) -> list[RowDict]:
-    """Add the ends of the colour scales, and whether a tile is dark enough to need white letters."""
+    """Add the ends of the colour scales."""
     scores = [row["mean"] for row in rows if row["mean"] is not None and row.get("side") != "difference"] or [0]
     middle, spread = (min(scores) + max(scores)) / 2, max(LEAST_REACH, (max(scores) - min(scores)) / 2)
     high = min(1, middle + spread)
     low = high - 2 * spread
     reach = max([LEAST_REACH, *(abs(row["mean"] or 0) for row in rows if row.get("side") == "difference")])
-
-    def dark(row: RowDict) -> bool:
-        if row.get("side") == "difference":
-            return bool(abs(row["mean"] or 0) > 0.6 * reach)
-        return row["mean"] is not None and row["mean"] < low + 0.58 * (high - low)
-
-    return [{**row, "dark": dark(row), "reach": reach, "lowest": low, "highest": high} for row in rows]
+    return [{**row, "reach": reach, "lowest": low, "highest": high} for row in rows]
 
 
 def _number(row: RowDict, style: str) -> str:
@@ -65,14 +64,17 @@ def label_fully(rows: list[RowDict]) -> list[RowDict]:
 def _tiles(layout: Arrangement, x: alt.X, y: alt.Y, font_size: int | None = None) -> list[Chart]:
     """Return the layers of tiles that carry a full label or, given `font_size`, a brief one."""
     placed = alt.Chart().encode(x=x, y=y, tooltip=layout.tooltips())
-    scale = alt.Scale(scheme="viridis", domain=alt.ExprRef("[data('rows')[0].lowest, data('rows')[0].highest]"))
+    ends = alt.ExprRef("[data('rows')[0].lowest, data('rows')[0].highest]")
+    scale = alt.Scale(scheme="viridis", domain=ends, clamp=True)
     colour = alt.Color("mean:Q", title=SCORE, scale=scale, legend=alt.Legend(gradientLength=90, tickCount=4))
     scores = placed.transform_filter("isValid(datum.mean) && datum.side != 'difference'")
     tiles = [placed.mark_rect(color=FAINT, stroke="white"), scores.mark_rect(stroke="white").encode(color=colour)]
 
     def writing(field: str, **style: Any) -> Chart:
         lettered = placed.transform_filter(f"isValid(datum.{field})").mark_text(aria=False, **style)
-        return lettered.encode(text=f"{field}:N", color=CONTRASTING)
+        return lettered.encode(
+            text=f"{field}:N", color=contrasting(f"isValid(datum.mean) ? ({_TILE_COLOUR}) : 'white'")
+        )
 
     if font_size:
         return [*tiles, writing("label", fontSize=font_size)]
@@ -109,7 +111,7 @@ def montage_transfer(layout: Arrangement) -> Chart:
 
 def label_shares(rows: list[RowDict]) -> list[RowDict]:
     return [
-        row | {"label": "–" if share is None else [f"{share:.0%}", f"{row['count']:,.0f}"], "dark": (share or 0) > 0.55}
+        row | {"label": "–" if share is None else [f"{share:.0%}", f"{row['count']:,.0f}"]}
         for row in rows
         for share in [row["share"]]
     ]
@@ -120,10 +122,12 @@ def confusion_matrix(layout: Arrangement) -> Chart:
     step = 70 if n_classes <= 3 else 46 if n_classes <= 10 else 36
     y = alt.Y("true_class:N", title="True class", scale=layout.scale("true_class"), axis=_bare_axis())
     placed = alt.Chart().encode(x=_named(layout, "predicted_class", "Predicted class", step), y=y)
-    scale, legend = alt.Scale(scheme="blues", domain=[0, 1]), alt.Legend(gradientLength=90, tickCount=3, format=".0%")
+    scale = alt.Scale(scheme="blues", domain=[0, 1], clamp=True)
+    legend = alt.Legend(gradientLength=90, tickCount=3, format=".0%")
     colour = alt.Fill("share:Q", title="Of the true class", scale=scale, legend=legend)
     tiles = placed.mark_rect(stroke="white").encode(fill=colour, tooltip=layout.tooltips())
-    text = placed.mark_text(fontSize=11, dy=-6, aria=False).encode(text="label:N", color=CONTRASTING)
+    ink = contrasting("scale('fill', datum.share)")
+    text = placed.mark_text(fontSize=11, dy=-6, aria=False).encode(text="label:N", color=ink)
     return layout.panels(alt.layer(tiles, text, width=step * n_classes, height=step * n_classes), "series")
 
 

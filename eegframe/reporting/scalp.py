@@ -7,7 +7,7 @@ from typing import Any
 
 import altair as alt
 
-from eegframe.reporting.heatmaps import CONTRASTING, LEAST_REACH, difference_fill
+from eegframe.reporting.heatmaps import LEAST_REACH, contrasting, difference_fill
 from eegframe.reporting.study_results import RowDict
 from eegframe.reporting.style import GREY, PALETTE, SCORE, Arrangement, Chart
 
@@ -38,25 +38,27 @@ def project(rows: list[RowDict]) -> list[RowDict]:
     ]
 
 
+def _area(share: float) -> alt.ExprRef:
+    """A share of a panel's area, so that marks follow the panel when it is resized."""
+    return alt.ExprRef(f"{share:.4g} * pow(span(range('x')), 2)")
+
+
 def _head(layout: Arrangement, size: int, *marks: Chart) -> Chart:
     """Draw marks at their places in the outline of a head."""
-    once = alt.Chart().transform_aggregate(n="count()")
-    outline = once.mark_point(
-        shape=_HEAD, size=size**2, color=GREY, strokeWidth=1, opacity=1, x=size / 2, y=size / 2, aria=False
-    )
+    once = alt.Chart().transform_aggregate(n="count()").transform_calculate(right="0", front="0")
+    outline = once.mark_point(shape=_HEAD, size=_area(1), color=GREY, strokeWidth=1, opacity=1, aria=False)
     scale = alt.Scale(domain=[-_EXTENT, _EXTENT], nice=False)
     x, y = alt.X("right:Q", scale=scale, axis=None), alt.Y("front:Q", scale=scale, axis=None)
     placed = [mark.encode(x=x, y=y, tooltip=layout.tooltips()) for mark in marks]
-    return alt.layer(outline, *placed, width=size, height=size)
+    return alt.layer(outline.encode(x=x, y=y), *placed, width=size, height=size)
 
 
 def _cap(layout: Arrangement, size: int) -> Chart:
     # The electrodes cover about the same share of the head, whatever their number.
-    area = 0.16 * size**2 / max(40, len(layout.values("channel")))
-    fill = alt.FillValue(alt.ExprRef(f"datum.kept ? '{PALETTE[0]}' : 'white'"))
-    stroke = alt.StrokeValue(alt.ExprRef(f"datum.kept ? '{PALETTE[0]}' : '#BBBBBB'"))
-    dots = alt.Chart().mark_point(size=area, strokeWidth=0.7, opacity=1).encode(fill=fill, stroke=stroke)
-    return _head(layout, size, dots)
+    area = _area(0.16 / max(40, len(layout.values("channel"))))
+    kept = alt.Chart().transform_filter("datum.kept").mark_circle(size=area, opacity=1, color=PALETTE[0])
+    others = alt.Chart().transform_filter("!datum.kept")
+    return _head(layout, size, others.mark_point(size=area, strokeWidth=0.7, opacity=1, color="#BBBBBB"), kept)
 
 
 def montage_maps(layout: Arrangement) -> Chart:
@@ -92,7 +94,6 @@ def one_disc_per_region(rows: list[RowDict]) -> list[RowDict]:
             "right": fmean(row["right"] for row in members),
             "front": fmean(row["front"] for row in members),
             "label": f"{loss:z.2f}".replace("-", "−") + "*" * bool(members[0]["significant"]),
-            "dark": abs(loss) > 0.6 * reach,
             "reach": reach,
         }
         for members in regions.values()
@@ -106,5 +107,9 @@ def region_loss(layout: Arrangement) -> Chart:
     discs = (
         alt.Chart().mark_circle(size=900 if few else 600, opacity=1, stroke=GREY, strokeWidth=0.5).encode(fill=colour)
     )
-    labels = alt.Chart().mark_text(fontSize=10 if few else 9).encode(text="label:N", color=CONTRASTING)
+    labels = (
+        alt.Chart()
+        .mark_text(fontSize=10 if few else 9)
+        .encode(text="label:N", color=contrasting("scale('fill', datum.loss)"))
+    )
     return layout.panels(_head(layout, 240 if few else 370, discs, labels), "series")

@@ -36,6 +36,8 @@ class Figure:
     """A view in which one of these has a single value is left out."""
     annotate: Callable[[list[RowDict]], list[RowDict]] | None = None
     """Adds what only the drawing needs, such as a tile's text."""
+    square: bool = False
+    """Whether its panels must stay square, as a head must stay round."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import glob
 import json
 import logging
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -98,6 +99,9 @@ class Snapshot:
         text = str(error).replace("\\", "/")
         if self.store.plan_folders.as_posix() in text or self.store.empty.as_posix() in text:
             return f"A plan is damaged: {error}\nRun `eegframe plan` on its spec again; no result is lost."
+        if unknown := re.search(r"Table with name \"?(\w+)\"? does not exist", text):
+            hint = f"To read a data frame of your own, pass it by name in Python: sql(query, {unknown[1]}=frame)."
+            return f"The query failed. {error}\n{hint}"
         return f"The query failed. {error}"
 
     def _look(self, thorough: bool = False) -> tuple[list[StoredPlan], list[Batch]]:
