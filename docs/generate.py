@@ -41,6 +41,8 @@ def _sections(
         yield from _sections(_referred(node, definitions), path, definitions, seen)
     if "properties" in node:
         measure = node["properties"].get("measure", {}).get("const")
+        if "measure" in node["properties"] and not measure:  # its keys are those of the measures' own tables
+            return
         yield (f"{path}, measure: {measure}" if measure else path), node
         for key, field in node["properties"].items():
             yield from _sections(field, f"{path}.{key}".lstrip("."), definitions, seen)

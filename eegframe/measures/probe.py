@@ -48,7 +48,8 @@ class ProbeGrid(ScoredGrid):
     """A frozen model, and a logistic or ridge regression on its embeddings."""
 
     measure: Literal["probe"]
-    """What to measure."""
+    """What to measure. Left out, each model goes [its usual way](classical-models.md#in-a-grid), and the grid takes
+    the keys of both `probe` and `train`."""
     pooling: OneOrMore[Pooling] | None = None
     """How tokens become one vector; by default `roi` for a model with tokens per channel, else `concat`. Band power
     keeps every channel (`concat`), unless the grid tests under another montage than it fits."""
