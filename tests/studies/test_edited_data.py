@@ -15,6 +15,7 @@ from tests.support.studies import simulated_spec
 EVENTS = [(0, 4, "L"), (4, 4, "R"), (8, 4, "L")]
 DATASETS = {
     "table": {"labels": {"field": "group"}},
+    "ages": {"labels": {"field": "years", "kind": "regression"}},
     "inside": {"labels": {"events": ["L", "R"]}, "split": {"stratify": "site"}},
     "sites": {"labels": {"events": ["L", "R"]}, "split": {"folds": {"field": "site"}}},
     "sidecar": {"labels": {"events": ["L", "R"], "file": "{participant}.tsv"}},
@@ -36,8 +37,8 @@ def data(tmp_path):
     for number in range(8):
         write(data / f"p{number}_raw.fif", noise(number), events=EVENTS)
         (data / f"p{number}.tsv").write_text("onset\tduration\ttrial_type\n0\t4\tL\n4\t4\tR\n")
-    rows = "".join(f"p{number},{'ab'[number % 2]},{'xy'[number // 4]},30\n" for number in range(8))
-    (data / "people.csv").write_text(f"id,group,site,age\n{rows}")
+    rows = "".join(f"p{number},{'ab'[number % 2]},{'xy'[number // 4]},30,{60 + number}\n" for number in range(8))
+    (data / "people.csv").write_text(f"id,group,site,age,years\n{rows}")
     return data
 
 
@@ -51,7 +52,8 @@ def plan(data, kind):
 
 EDITS = {
     "a label": ("table", "people.csv", lambda path: replace(path, "p3,b", "p3,a")),
-    "a row": ("table", "people.csv", lambda path: replace(path, "p3,b,x,30\n", "")),
+    "a row": ("table", "people.csv", lambda path: replace(path, "p3,b,x,30,63\n", "")),
+    "an age": ("ages", "people.csv", lambda path: replace(path, ",63\n", ",62.5\n")),
     "a stratum": ("inside", "people.csv", lambda path: replace(path, "p3,b,x", "p3,b,y")),
     "a site": ("sites", "people.csv", lambda path: replace(path, "p3,b,x", "p3,b,y")),
     "an event's name": ("sidecar", "p3.tsv", lambda path: replace(path, "\tL", "\tR")),
