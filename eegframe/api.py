@@ -183,9 +183,9 @@ def open(store: Folder = None, *, study: str | None = None) -> Results:
     return Results(_store(store), study)
 
 
-def sql(query: str | Path, store: Folder = None, *, study: str | None = None) -> pl.DataFrame:
-    """Run SQL text, a `.sql` file or a bundled query."""
-    return open(store, study=study).sql(query)
+def sql(query: str | Path, store: Folder = None, *, study: str | None = None, **frames: Any) -> pl.DataFrame:
+    """Run SQL text, a `.sql` file or a bundled query. It can read `frames`, of Polars or pandas, as tables."""
+    return open(store, study=study).sql(query, **frames)
 
 
 def advise(store: Folder = None, *, study: str | None = None, **settings: Any) -> Advice:

@@ -33,10 +33,9 @@ class ScoredMeasure[OwnScoredGrid: ScoredGrid](Measure[OwnScoredGrid]):
 
     def __init__(self, name: str, grid: OwnScoredGrid, inputs: ModelInputs) -> None:
         super().__init__(name, grid, inputs)
-        self._scorings = {
-            each.name: Scoring(self.dataset.target, each.labelled_levels)
-            for each in (self.dataset, *self.dataset.tested_on.values())
-        }
+        target, others = self.dataset.target, self.dataset.tested_on.values()
+        self._scorings = {each.name: Scoring(target, each.labelled_levels, each.target.names) for each in others}
+        self._scorings[self.dataset.name] = Scoring(target, self.dataset.labelled_levels)
         self.balanced, self.nested = grid.class_weight == "balanced", grid.draw == "nested"
 
     def check(self, cell: Cell, train: Mixing, test: Mixing) -> None:

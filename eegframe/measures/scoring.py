@@ -45,6 +45,8 @@ class Scoring(Shared):
 
     target: Target
     levels: tuple[str, ...]
+    tested_classes: tuple[str, ...] = ()
+    """Those of another dataset that is tested on. Its selections' ids hold only their indices."""
 
 
 class Reading(NamedTuple):

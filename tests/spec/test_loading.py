@@ -99,7 +99,6 @@ def test_utf16_means_the_same_and_latin1_is_named(load):
         ("length: 4", "length: .nan", ":7: .*length"),
         ("{length: 4}", "{}", ":7: datasets.hands.segments: the key 'length' is missing"),
         ("measure: train", "measure: trian", ":15: .*Did you mean 'train'"),
-        ("    measure: train\n", "", ":14: .*'measure' is missing"),
         ("model: tcn", "model: TCN", ":17: .*there is no model 'TCN'. Did you mean 'tcn'"),
         ("even_8]", "even_9]", ":18: .*there is no montage 'even_9'"),
         ("[0, 1, 2]", "[0, 1, 1]", ":20: .*1 is listed twice"),

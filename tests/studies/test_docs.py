@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import mne
+import numpy as np
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -106,6 +108,20 @@ def test_the_example_of_an_own_model_runs(tmp_path):
     (tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
     results = finish(tmp_path / "spec.yaml", tmp_path / "store")
     assert results.sql("SELECT DISTINCT len(vector) FROM embeddings").item() == 10 * 2 * 32  # regions, seconds, width
+
+
+def test_the_examples_of_an_own_pipeline_and_of_its_export_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("EEGFRAME_STORE", raising=False)
+    page = ROOT / "docs" / "classical-models.md"
+    Path("mine.py").write_text(blocks(page, "python")[0])
+    spec = simulated_spec({"g": {}}, yaml.safe_load(blocks(page, "yaml")[0])["models"], channels=["C3", "C4", "Pz"])
+    scores = finish(spec, "results").sql("SELECT value FROM scores WHERE metric = 'auroc'")["value"]
+    assert (len(scores), scores.min() > 0.7) == (4, True)
+    noise = np.random.default_rng(0).normal(0, 15e-6, (3, 1000))
+    names = {"eegframe": eegframe, "raw": mne.io.RawArray(noise, mne.create_info(["C3", "C4", "Pz"], 100, "eeg"))}
+    exec(blocks(ROOT / "docs" / "export.md", "python")[0], names)
+    assert names["table"].height == 5
 
 
 def test_the_quick_start_runs_as_written(tmp_path, monkeypatch):

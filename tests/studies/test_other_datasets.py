@@ -91,6 +91,16 @@ def test_a_numbered_net_at_another_rate_is_matched_by_position(tmp_path):
     assert found["value"].item() > 0.8
 
 
+def test_renamed_test_labels_are_scored_again(tmp_path):
+    def score_id(classes):
+        spec = two_cohorts(classes=classes)
+        spec["datasets"]["cohort"]["simulate"]["classes"] = ["a", "b", "c"]
+        eegframe.plan(spec, tmp_path, progress=False)
+        return eegframe.sql("SELECT task_id FROM cells", tmp_path).item()
+
+    assert score_id(["a", "b"]) != score_id(["b", "c"])
+
+
 @pytest.mark.parametrize(
     ("spec", "message"),
     [

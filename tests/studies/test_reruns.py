@@ -110,6 +110,10 @@ EDITS = [
     ("datasets.d.bad_channels", "interpolate", NOTHING),
     ("datasets.d.bad_files", "exclude", NOTHING),
     ("datasets.d.allow_duplicates", True, NOTHING),
+    ("datasets.d.unrelated_ids", True, NOTHING),
+    ("datasets.d.labels.kind", "classes", NOTHING),
+    ("grids.probes.test_dataset", "d", NOTHING),
+    ("grids.nets.measure", None, NOTHING),
     ("datasets.d.breaks", "R", EVERYTHING),
     ("datasets.d.position_axes", "ALS", NOTHING),  # a template places these channels
     ("datasets.d.segments.overlap", "keep", NOTHING),
@@ -199,7 +203,7 @@ def test_each_field_reruns_exactly_what_depends_on_it(base, path, value, first_a
 
 def test_every_field_has_an_edit():
     tested_below = {"root", "participants", "weights", "options", "normalize", "simulate", "unit"}
-    pointers = {"source", "arrays", "moabb", "code", "measure", "dataset"}  # they only say where content is found
+    pointers = {"source", "arrays", "moabb", "code", "dataset"}  # they only say where content is found
     edited_keys = {
         key for path, value, _ in EDITS for key in [*path.split("."), *(value if type(value) is dict else ())]
     }

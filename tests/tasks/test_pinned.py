@@ -25,10 +25,16 @@ SPEC = {
             "segments": {"length": 2},
         }
     },
-    "models": {"bandpower": {}, "tcn": {"preprocess": {"sfreq": 80, "band": [2, 30], "notch": 20}}},
+    "models": {
+        "bandpower": {},
+        "csp": {},
+        "tangent_space": {},
+        "tcn": {"preprocess": {"sfreq": 80, "band": [2, 30], "notch": 20}},
+    },
     "montages": {"three": {"exclude": "Cz"}},
     "grids": {
         "probes": {"measure": "probe", "model": "bandpower", "test_montage": "three", "missing": "interpolate"},
+        "pipelines": {"model": ["csp", "tangent_space"]},
         "geometry": {"measure": "similarity", "model": "bandpower", "montage": "three", "missing": "interpolate"},
         "networks": {
             "measure": "train",
