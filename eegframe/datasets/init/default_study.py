@@ -44,9 +44,10 @@ advice:  # changing these fits no model again
 _GOALS = {"classes": {"metric": "AUROC", "target": 0.8}, "regression": {"metric": "R²", "target": 0.5}}
 _SEEDS = 3
 _N_REGIONS = 10
-# The tangent space joins the grids while it costs a laptop's core less than this, all told.
-_AFFORDABLE_SECONDS = 240
-_SECONDS_PER_FIT, _SECONDS_PER_SEGMENT = 0.05, 0.3 / 2000  # the latter at 19 channels, and rising with their square
+# The tangent space joins grids while it takes less processor time than this in all. A laptop shares it over cores.
+_AFFORDABLE_SECONDS = 360
+_SECONDS_PER_FIT = 0.05
+_SECONDS_PER_SEGMENT = 6e-4  # to fit and score one fold at 19 channels; it rises with their square
 
 
 @dataclass(frozen=True)
