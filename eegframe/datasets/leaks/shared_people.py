@@ -18,7 +18,7 @@ from eegframe.spec.datasets import Dataset
 
 _MAX_NAMED = 12
 
-Pair = tuple[Recording, Recording]
+RecordingPair = tuple[Recording, Recording]
 """A recording of the training dataset, and one of the test dataset."""
 
 
@@ -27,7 +27,7 @@ def check_separate(
 ) -> None:
     """Raise an `InputError` that names the people who are in both cohorts, if there are any."""
 
-    def refuse(pairs: list[Pair], evidence: str, remedy: str) -> InputError:
+    def refuse(pairs: list[RecordingPair], evidence: str, remedy: str) -> InputError:
         people = sorted({(one.participant, other.participant) for one, other in pairs})
         named = listing((one if one == other else f"{one} as {other}" for one, other in people), _MAX_NAMED)
         return InputError(
@@ -54,12 +54,12 @@ def _simulated_person(recording: Recording) -> tuple[int, int]:
     return recipe["seed"], recipe["participant"]
 
 
-def _alike(train: Cohort, test: Cohort, key: Callable[[Recording], Hashable]) -> list[Pair]:
+def _alike(train: Cohort, test: Cohort, key: Callable[[Recording], Hashable]) -> list[RecordingPair]:
     known = {key(recording): recording for recording in train.recordings}
     return [(known[key(recording)], recording) for recording in test.recordings if key(recording) in known]
 
 
-def _with_shared_signal(train: Cohort, test: Cohort, cache: Path) -> list[Pair]:
+def _with_shared_signal(train: Cohort, test: Cohort, cache: Path) -> list[RecordingPair]:
     """Find copies at one rate on any channels, and at any rates on the channels that both cohorts have."""
     cohorts = (train, test)
     fingerprints = [[cohort.scans[each.name].landmarks for cohort in cohorts for each in cohort.recordings]]
