@@ -134,7 +134,7 @@ def with_moabb(folder: str) -> dict[str, float]:
             return [str(DATA / "eegmmidb" / f"S{subject:03d}" / f"S{subject:03d}R{run:02d}.edf") for run in runs]
 
     dataset = OnDisk(subjects=sorted(int(path.name[1:]) for path in (DATA / "eegmmidb").glob("S???")))
-    dataset.feet_runs = []
+    dataset.feet_runs, dataset.nemar_id = [], None  # nothing is to be downloaded
     evaluation = WithinSessionEvaluation(LeftRightImagery(), [dataset], random_state=0, hdf5_path=folder)
     with former_montage_names():
         scores = evaluation.process({name: estimator(name) for name in ("csp", "tangent_space")})
@@ -142,6 +142,7 @@ def with_moabb(folder: str) -> dict[str, float]:
 
 
 def main() -> None:
+    mne.set_log_level("error")
     print("| Data | Model | Metric | eegframe | Script | eegframe took | Script took |\n" + "|---" * 7 + "|")
     for case in CASES:
         with tempfile.TemporaryDirectory() as folder:

@@ -32,7 +32,7 @@ COHORT_TABLES: dict[str, pa.Schema] = {
     "audit": pa.schema(
         {
             "dataset": _TEXT,
-            "kind": _TEXT,  # channel | segment | trial | recording | participant
+            "kind": _TEXT,  # channel | trial | segment | trial | recording | participant
             "action": _TEXT,  # renamed | excluded | interpolated | clipped | merged | flagged
             "participant": _TEXT,
             "recording": _TEXT,

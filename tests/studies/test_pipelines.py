@@ -2,14 +2,18 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pyriemann.estimation import Covariances
 from pyriemann.spatialfilters import CSP
 from pyriemann.tangentspace import TangentSpace
+from sklearn.covariance import oas
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import eegframe
+from eegframe.models.pipelines.covariance_models import shrunk_covariances
 from tests.support.arrays import UNFILTERED, by_folds, cohort, own, script
 from tests.support.studies import finish, simulated_spec
 
@@ -68,6 +72,15 @@ def test_a_pipeline_predicts_as_a_plain_script_does(results, model, dataset, mon
     expected = by_folds(plain(model), x, arrays.y, found["fold"])
     # Training folds are balanced, so class weights change nothing.
     assert np.abs(np.array(found["probabilities"].to_list()) - expected).max() < 2e-3
+
+
+@given(st.integers(1, 8), st.integers(2, 40), st.sampled_from([0, 1, 1e4]), st.integers(0, 2**16))
+def test_covariances_are_scikit_learns_and_always_have_a_logarithm(n_channels, n_times, scale, seed):
+    x = scale * np.random.default_rng(seed).normal(size=(3, n_channels, n_times))
+    x -= x.mean(1, keepdims=True) * (seed % 2)
+    found = shrunk_covariances(x)
+    assert np.allclose(found, [oas(segment.T)[0] for segment in x], atol=1e-9 * (1 + scale**2))
+    assert np.linalg.eigvalsh(found).min() > 0
 
 
 def test_zeros_stand_in_for_missing_channels_at_test_alone(results):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pyriemann.geometry.covariance import covariances
 from pyriemann.geometry.mean import mean_riemann
 from pyriemann.geometry.tangentspace import tangent_space
 from pyriemann.spatialfilters import CSP, BilinearFilter, SPoC
@@ -16,12 +15,23 @@ from eegframe.numerics.probe.components import ProbeJob
 from eegframe.numerics.probe.probes import Probe, apply_probes, fit_probes
 
 N_FILTERS = 6
+MEAN_TOLERANCE = 1e-3  # it halves the steps of pyRiemann's 1e-8, and moves the features by about 2e-5
 FLOOR = 1e-10  # µV², so that a flat segment has a logarithm
 
 
 def shrunk_covariances(microvolts: np.ndarray) -> np.ndarray:
-    """Turn (n, C, T) into (n, C, C). Shrinkage (OAS) gives them full rank, which an average reference takes away."""
-    return covariances(microvolts.astype(np.float64), estimator="oas") + FLOOR * np.eye(microvolts.shape[1])
+    """Turn (n, C, T) into (n, C, C). Shrinkage gives them full rank, which an average reference takes away.
+
+    This is scikit-learn's `oas` (Chen et al. 2010), which takes one segment at a time and is many times slower.
+    """
+    _, n_channels, n_times = microvolts.shape
+    centred = microvolts - microvolts.mean(-1, keepdims=True, dtype=np.float64)
+    plain, identity = centred @ centred.mT / n_times, np.eye(n_channels)
+    variance = (plain * identity).sum((1, 2), keepdims=True) / n_channels
+    squares = np.square(plain).mean((1, 2), keepdims=True)
+    above, below = squares + variance**2, (n_times + 1) * (squares - variance**2 / n_channels)
+    shrinkage = np.divide(above, below, out=np.ones_like(above), where=below > above)
+    return (1 - shrinkage) * plain + (shrinkage * variance + FLOOR) * identity
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +46,7 @@ class CovarianceModel:
     def fit(cls, architecture: str, matrices: np.ndarray, job: ProbeJob, n_outputs: int) -> CovarianceModel:
         """Fit to the covariances (n, C, C) of the job's training rows, which count from 0."""
         if architecture == "tangent_space":
-            basis = mean_riemann(matrices)
+            basis = mean_riemann(matrices, tol=MEAN_TOLERANCE)
         else:
             basis = (CSP if n_outputs > 1 else SPoC)(N_FILTERS).fit(matrices, job.train_labels).filters_
         features = _features(architecture, basis, matrices)
