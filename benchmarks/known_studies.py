@@ -13,8 +13,9 @@ from scipy.special import expit, ndtr
 
 from eegframe.numerics.metrics import score
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.jackknife import SCORES, Predicted, jackknife
+from eegframe.statistics.jackknife import SCORES, jackknife
 from eegframe.statistics.uncertainty import Repeat
+from eegframe.statistics.unit_scores import Predicted
 from tests.support.conditions import condition_of
 
 N_FEATURES, N_FOLDS = 16, 5

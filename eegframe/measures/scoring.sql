@@ -114,7 +114,7 @@ SELECT
     END AS status,
     reason, condition_id
 FROM conditions
-JOIN (SELECT DISTINCT study, grid, dataset, level, metric FROM conditions JOIN measured USING (condition))
-    USING (study, grid, dataset)
+JOIN (SELECT DISTINCT study, grid, test_dataset, level, metric FROM conditions JOIN measured USING (condition))
+    USING (study, grid, test_dataset)
 LEFT JOIN measured USING (condition, level, metric)
-JOIN (SELECT study, dataset, len(classes) AS n_classes FROM datasets) USING (study, dataset);
+JOIN (SELECT study, dataset AS test_dataset, len(classes) AS n_classes FROM datasets) USING (study, test_dataset);

@@ -21,6 +21,24 @@ def pearson(true: np.ndarray, predicted: np.ndarray) -> float | None:
     return float(np.corrcoef(true, predicted)[0, 1]) if np.ptp(predicted) > _ROUNDING * np.abs(true).max() else 0.0
 
 
+@np.errstate(invalid="ignore", divide="ignore")
+def owner_scores(
+    true: np.ndarray, predicted: np.ndarray, adjusted: np.ndarray, owner: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return each metric without each owner's units, and of those alone: (2, n_owners); NaN where undefined.
+
+    It takes one pass, over sums. `adjusted` are the predictions to correlate, and `owner` counts from 0 without gaps.
+    """
+    x, y, error = true - true.mean(), adjusted - adjusted.mean(), true - predicted
+    terms = np.ones_like(x), x, y, x * x, y * y, x * y, error**2, np.abs(error)
+    own = np.array([np.bincount(owner, term) for term in terms])
+    n, sum_x, sum_y, xx, yy, xy, squared, absolute = np.stack([own.sum(axis=1, keepdims=True) - own, own], axis=1)
+    xx, yy, xy = xx - sum_x**2 / n, yy - sum_y**2 / n, xy - sum_x * sum_y / n
+    xx[xx <= 1e-12 * (x @ x + 1e-12 * true @ true)] = np.nan  # one value, but for the rounding of the sums
+    yy[yy <= n * (_ROUNDING * np.abs(true).max() / 2) ** 2] = np.inf
+    return {"r2": 1 - squared / xx, "mae": absolute / n, "pearson": xy / np.sqrt(xx * yy)}
+
+
 def fold_offsets(true: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Return, for each segment, how far the mean target of the other folds lies from the mean of all.
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from eegframe.spec.fields import BinnedFields, Count, NonNegative, Positive, Section, Seed
-from eegframe.spec.targets import Level, MetricName
+from eegframe.spec.targets import METRICS, Level, MetricName
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
@@ -22,8 +22,9 @@ class Design(Section):
 class AdviceSettings(Section):
     """Costs, goals and the strictness of the statistics. Changing them reruns no task."""
 
-    target: Fraction | None = None
-    """Recommend the smallest study that has an 80% chance of reaching this score; with costs, the cheapest."""
+    target: Positive | None = None
+    """Recommend the smallest study that has an 80% chance of reaching this score; with costs, the cheapest. For `mae`
+    it is in the label's own unit."""
     budget: Positive | None = None
     """Recommend the best study that costs at most this. It needs costs."""
     cost_per_participant: NonNegative = 0.0
@@ -33,13 +34,15 @@ class AdviceSettings(Section):
     designs: list[Design] = []
     """Training sets to forecast, such as `[{n: 100, m: 60}]`."""
     precision: Fraction = 0.05
-    """The half-width of the interval that a study's test participants should give."""
+    """The half-width of the interval that a study's test participants should give. For `mae`, this and `margin` are
+    shares of its chance level, the error of always guessing the median."""
     subgroups: BinnedFields = []
     """Fields to report scores by. `{age: 10}` cuts a number into bins of that width. Each may have 20 values."""
     margin: Fraction = 0.05
     """How much score a smaller montage may lose and still count as good as the full cap."""
-    metric: MetricName = "auroc"
-    """The score that the advice is about."""
+    metric: MetricName | None = None
+    """The score that the advice is about. By default, and where a dataset lacks it, `auroc` for classes and `r2` for a
+    regression."""
     level: Level = "segment"
     """What is scored. A dataset whose labels vary within that unit uses the next smaller one."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
@@ -52,6 +55,23 @@ class AdviceSettings(Section):
     @property
     def has_costs(self) -> bool:
         return bool(self.cost_per_participant or self.cost_per_segment)
+
+    def applied_to(self, metric: str, chance: float) -> Self:
+        """Return the settings for one score: `margin` and `precision` in its unit, and no other metric's `target`."""
+        unit = chance if METRICS[metric].has_unit else 1
+        target = self.target if self.metric in (None, metric) else None
+        return self.model_copy(
+            update={"margin": self.margin * unit, "precision": self.precision * unit, "target": target}
+        )
+
+    @model_validator(mode="after")
+    def _a_target_can_be_reached(self) -> Self:
+        if self.target and self.target >= METRICS[self.metric or "auroc"].high:
+            raise ValueError(
+                f"target is {self.target:g}, but must be less than 1; for an error in the label's own unit, choose the "
+                "metric mae"
+            )
+        return self
 
     @model_validator(mode="after")
     def _a_budget_needs_costs(self) -> Self:

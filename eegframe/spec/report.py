@@ -13,7 +13,7 @@ class ReportSettings(Section):
     """Which CKA is drawn. Plain CKA is near 1 even for noise when participants are few and embeddings wide."""
 
     metric: MetricName | None = None
-    """The score that figures show first. Default: the `metric` of `advice`, which is AUROC unless you set it."""
+    """The score that figures show first. Default: the `metric` of `advice`, which is AUROC or R² unless you set it."""
 
     level: Level | None = None
     """The level that figures show first, where it exists. Default: segment for frozen models, and for trained ones

@@ -1,7 +1,6 @@
 """What a model predicts, and the metrics that score it. numerics/metrics.py and regression.py compute them."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, get_args
 
@@ -26,14 +25,22 @@ class Metric:
     high: float = 1.0
     direction: int = 1
     """1 if higher is better, else -1."""
+    in_sentences: str = ""
+    """How it is written inside a sentence, if not as the title in lower case."""
 
-    def at_chance(self, counts: Sequence[int]) -> float:
-        """Return the chance level, given how many of the scored units each class has."""
-        if self.chance == "majority":
-            return max(counts) / sum(counts)
-        if self.chance == "median":
-            return math.nan
-        return 1 / len(counts) if self.chance == "1 / n_classes" else self.chance
+    @property
+    def best(self) -> float:
+        """The score of perfect predictions."""
+        return self.high if self.direction > 0 else self.low
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.high - self.low)
+
+    @property
+    def has_unit(self) -> bool:
+        """Whether it is in the label's own unit, such as years."""
+        return self.chance == "median"
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Classes:
     loss: ClassVar = "cross-entropy"
     c_values: ClassVar[tuple[float, ...]] = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)  # for a linear model to choose from
     metrics: ClassVar = (
-        Metric("auroc", "AUROC", 0.5),
+        Metric("auroc", "AUROC", 0.5, in_sentences="AUROC"),
         Metric("accuracy", "Accuracy", "majority"),
         Metric("balanced_accuracy", "Balanced accuracy", "1 / n_classes"),
         Metric("kappa", "Kappa", 0.0, low=-1.0),
@@ -75,9 +82,9 @@ class Numbers:
     # One person's many segments share a number, and only a strong penalty then keeps a ridge from learning the person.
     c_values: ClassVar[tuple[float, ...]] = (1e-6, 1e-5, 1e-4, *Classes.c_values)
     metrics: ClassVar = (
-        Metric("r2", "R²", 0.0, low=-math.inf),
+        Metric("r2", "R²", 0.0, low=-math.inf, in_sentences="R²"),
         Metric("mae", "Mean absolute error", "median", high=math.inf, direction=-1),
-        Metric("pearson", "Pearson's r", 0.0, low=-1.0),
+        Metric("pearson", "Pearson's r", 0.0, low=-1.0, in_sentences="Pearson's r"),
     )
 
     def encode(self, segments: pl.DataFrame) -> np.ndarray:
@@ -88,6 +95,13 @@ Target = Classes | Numbers
 """Any kind of target. The first of its `metrics` is the one that models are chosen by."""
 
 METRICS = {metric.name: metric for metric in (*Classes.metrics, *Numbers.metrics)}
+
+
+def metric_for(kind: str, wanted: str | None) -> str:
+    """Return `wanted` if a dataset of this kind has that metric, and otherwise the first that it has."""
+    names = [metric.name for metric in (Numbers if kind == Numbers.kind else Classes).metrics]
+    return wanted if wanted in names else names[0]
+
 
 if TYPE_CHECKING:
     MetricName = str

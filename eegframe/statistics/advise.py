@@ -59,9 +59,12 @@ def compare(snapshot: AnalysedSnapshot, first: Side, second: Side) -> pl.DataFra
 def narrowed(compared: pl.DataFrame) -> pl.DataFrame:
     """Select the columns to print in a terminal: the axes that vary, the caveats that apply, and the results."""
     varying = [name for name in ("study", "grid", *CONDITION_AXES) if compared[name].n_unique() > 1]
+    if (compared["test_dataset"] == compared["dataset"]).all():
+        varying = [name for name in varying if name != "test_dataset"]
     marks = [name for name in ("simulated", "seen_in_pretraining", "partial") if compared[name].any()]
     marks += ["weights"] if compared["weights"].is_in(["random", "file"]).any() else []
-    return compared.select(*varying, *marks, "metric", "level", "difference", "low", "high", "p_holm", "significant")
+    results = "score", "baseline_score", "difference", "low", "high", "p_holm", "significant"
+    return compared.select(*varying, *marks, "metric", "level", *results)
 
 
 def _paragraphs(study: Analysis) -> Iterator[str]:
@@ -100,7 +103,7 @@ def _next_step(study: Analysis) -> str | None:
         return None if study.progress[0] else hint
     if not (settings.budget or settings.target):
         return "For the number to recruit, give a score to reach with --target, or costs and a --budget."
-    if all(row.status == "too_small" for row in study.recommendations):
+    if study.recommendations and all(row.status == "too_small" for row in study.recommendations):
         return "No design is recommended, since no grid gives a verdict."
     return None
 

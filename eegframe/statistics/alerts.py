@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from eegframe.errors import counted
 from eegframe.montages.eyes import beside_eyes
 from eegframe.spec.axes import AXES, FULL
-from eegframe.spec.targets import METRICS
 from eegframe.sql.snapshot import Snapshot
 from eegframe.statistics.electrodes import MontageCost
 
@@ -43,7 +42,7 @@ def _eye_evidence(snapshot: Snapshot, study: str, costs: Sequence[MontageCost]) 
     montages = {row[:2]: dict(zip(*row[2:], strict=True)) for row in snapshot.rows(_CHANNELS, [study])} if costs else {}
     for row in filter(_has_a_lead, costs):
         dataset = row.cell.dataset
-        lead = METRICS[row.condition.metric].direction * (row.full_score - row.condition.chance)
+        lead = row.condition.lead(row.full_score)
         lost = row.loss / lead
         kept = montages[dataset, row.montage]
         dropped = {name: place for name, place in montages[dataset, FULL].items() if name not in kept}
@@ -60,7 +59,7 @@ def _eye_evidence(snapshot: Snapshot, study: str, costs: Sequence[MontageCost]) 
 
 def _has_a_lead(row: MontageCost) -> bool:
     plain = all(getattr(row.cell, name) == AXES[name].neutral for name in ("evaluation", "control"))
-    return plain and not row.problem and bool(row.full_above_chance)
+    return plain and not (row.problem or row.condition.is_transfer) and bool(row.full_above_chance)
 
 
 def _frontal_eyes(channels: dict[str, list[float]]) -> int:

@@ -16,6 +16,7 @@ from eegframe.statistics.intervals import Interval, intervals
 from eegframe.statistics.recruitment import Recommendation, Recruitment, Verdict
 from eegframe.statistics.scaling import BackTest, FittedScore, Forecast, scalings
 from eegframe.statistics.subgroups import Subgroup, subgroups
+from eegframe.statistics.transfers import Transfer, transfers
 
 _SIMILARITIES = """
     SELECT dataset, model, pooling, montage, missing, metric, avg(value)
@@ -82,6 +83,10 @@ class Analysis:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         return standard_comparisons(self.planned, self.settings.confidence)
+
+    @cached_property
+    def transfers(self) -> list[Transfer]:
+        return list(transfers(self.planned, self.settings.confidence))
 
     @cached_property
     def paired_cells(self) -> list[effects.PairedScore]:

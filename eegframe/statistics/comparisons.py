@@ -85,6 +85,8 @@ def named_pairs(studies: Sequence[Sequence[Condition]], first: Side, second: Sid
     """In each study, pair every condition that matches `first` with the one that differs from it as `second` says."""
     everything = [condition for conditions in studies for condition in conditions if condition.repeats]
     wanted, baseline = _resolve(first, everything), _resolve(second, everything)
+    if "test_dataset" in wanted and "dataset" in baseline:  # otherwise it would follow the dataset
+        baseline.setdefault("test_dataset", wanted["test_dataset"])
     return [list(pairs(matching(conditions, wanted), conditions, baseline)) for conditions in studies]
 
 

@@ -3,7 +3,8 @@
     AUROC = Φ(d / (1 + a/n + b/(n·m))^power)
 
 With a power of ½ this is a linear classifier whose direction is blurred by who was trained on (a) and by the noise of
-their segments (b). Higher powers allow the late, steep rise of a network. Other scores rise from their own chance.
+their segments (b). Higher powers allow the late, steep rise of a network. Other scores move in the same
+way from their own chance towards their best.
 """
 
 from dataclasses import dataclass
@@ -30,14 +31,17 @@ class Curves:
     b: np.ndarray
     power: np.ndarray
     chance: float
+    span: float
+    """A perfect score minus chance. It is negative where lower is better."""
 
     @classmethod
     def fit(cls, n: np.ndarray, m: np.ndarray, spread: Spread, chance: float, count: int, seed: int) -> Self:
         """Draw `count` curves for the scores `spread`, measured at `n` and `m`."""
         rng, largest = np.random.default_rng(seed), np.argmax(n * m)
-        mean = np.clip(spread.mean, 2 * chance - 1 + spread.step / 2, 1 - spread.step / 2)
-        z = _separation(mean, chance)
-        slope = np.sqrt(np.pi / 2) * np.exp(z**2 / 2) / (1 - chance)
+        span = spread.metrics[0].best - chance
+        edge = 1 - spread.step / 2 / abs(span)
+        z = _separation(np.clip((spread.mean - chance) / span, -edge, edge))
+        slope = np.sqrt(np.pi / 2) * np.exp(z**2 / 2) / span
         covariance = spread.covariance() * np.outer(slope, slope)
         weights = np.sqrt(n * m) / np.sqrt(n * m).sum()  # decisions are about large cells
 
@@ -57,24 +61,25 @@ class Curves:
         unexplained = (z - (solver @ z)[:, None] * shapes) ** 2 @ weights - own @ weights
         form_error = np.sqrt(np.maximum(unexplained, 0)) * rng.standard_normal(count) / shapes[:, largest]
         d = np.sum(solver * (z + luck), axis=1) + form_error
-        return cls(np.maximum(d, 0)[:, None], a[drawn], b[drawn], power[drawn], chance)
+        return cls(np.maximum(d, 0)[:, None], a[drawn], b[drawn], power[drawn], chance, span)
 
     def scores(self, n: np.ndarray | float, m: np.ndarray | float) -> np.ndarray:
         """Return each curve's score at each design: (n_curves, n_designs)."""
         z = self.d * (1 + self.a / n + self.b / (n * m)) ** -self.power
-        return self.chance + (1 - self.chance) * erf(z / np.sqrt(2))
+        return self.chance + self.span * erf(z / np.sqrt(2))
 
     def participants_for(self, target: float, m: np.ndarray) -> np.ndarray:
         """Return the n (n_curves, n_m) at which each curve reaches `target`; infinite if it never does."""
-        if target <= self.chance:
+        if (share := (target - self.chance) / self.span) <= 0:
             return np.zeros((len(self.d), len(m)))
-        room = (self.d / _separation(np.array(target), self.chance)) ** (1 / self.power) - 1
+        room = (self.d / _separation(np.array(share))) ** (1 / self.power) - 1
         with np.errstate(divide="ignore"):
             return (self.a + self.b / m) / np.maximum(room, 0)
 
 
-def _separation(score: np.ndarray, chance: float) -> np.ndarray:
-    return np.sqrt(2) * erfinv((score - chance) / (1 - chance))
+def _separation(share: np.ndarray) -> np.ndarray:
+    """Return the argument of Φ for scores that lie this share of the way from chance to a perfect one."""
+    return np.sqrt(2) * erfinv(share)
 
 
 def _prior(n: float, m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -5,11 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
-import numpy as np
-
 from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.axes import FULL, MONTAGES
-from eegframe.spec.targets import METRICS
 from eegframe.statistics.conditions import Condition
 from eegframe.statistics.pairing import Difference, Pair, pairs
 from eegframe.statistics.rows import grouped
@@ -85,12 +82,15 @@ def montage_costs(
     for pair in pairs(reduced, conditions, dict.fromkeys(MONTAGES, FULL)):
         cell = pair.condition.cell
         montage = montages[cell.dataset, cell.test_montage]
+        if pair.condition.lacks_channels:
+            montage = montage._replace(n_channels=pair.condition.test_channels)
         key = pair.condition.without(MONTAGES), cell.train_montage == FULL, montage.kind == "drop_regions"
         rivals.setdefault(key, []).append((pair, montage))
     return [_cost(pair, montage, len(group), settings) for group in rivals.values() for pair, montage in group]
 
 
 def _cost(pair: Pair, montage: MontageFacts, n_candidates: int, settings: AdviceSettings) -> MontageCost:
+    settings = settings.applied_to(pair.condition.metric, pair.condition.chance)
     row = MontageCost(
         **vars(pair.difference(settings.confidence)) | montage._asdict(),
         mode="transferred" if pair.condition.cell.train_montage == FULL else "retrained",
@@ -102,20 +102,20 @@ def _cost(pair: Pair, montage: MontageFacts, n_candidates: int, settings: Advice
         return row
     # The smallest montage that passes is chosen among many, so the one-sided bounds are Bonferroni-corrected.
     joint = 1 - 2 * (1 - settings.confidence) / max(n_candidates, 2)
-    spread, better = pair.spread(pair.condition.score), METRICS[pair.condition.metric].direction
+    spread, better = pair.spread(pair.condition.score), pair.condition.scale.direction
     bound = max(-better * ends[2] for ends in spread.interval(joint))
-    low, high = sorted([-better * row.high, -better * row.low])
-    leads = (better * (np.array(spread.score_interval(settings.confidence)) - pair.condition.chance)).min(axis=0)
+    loss, low, high = row.as_loss()
+    above, full_above, _ = map(pair.condition.beats_chance, *spread.score_interval(settings.confidence), strict=True)
     return replace(
         row,
         full_score=row.baseline_score,
-        loss=-better * row.difference,
+        loss=loss,
         low=low,
         high=high,
         loss_bound=bound,
         within_margin=bool(bound <= settings.margin),
-        above_chance=bool(leads[0] > 0),
-        full_above_chance=bool(leads[1] > 0),
+        above_chance=above,
+        full_above_chance=full_above,
     )
 
 
@@ -156,7 +156,7 @@ def stability(
     """Put each loss beside the similarities of its dataset, model, pooling, montage and `missing`."""
     return [
         Stability(**vars(row), similarity_metric=metric, similarity=value)
-        for row, cell in ((row, row.cell) for row in costs if not row.problem)
+        for row, cell in ((row, row.cell) for row in costs if not (row.problem or row.condition.is_transfer))
         for metric, value in similarities.get(
             (cell.dataset, cell.model, cell.pooling, row.montage, cell.missing), {}
         ).items()

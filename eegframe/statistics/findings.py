@@ -14,8 +14,8 @@ from eegframe.statistics.topics.choosing import (
 
 _TOPICS = (
     *(doubts.leak, sizes.recruitment, sizes.forecast, smaller_caps.montage, smaller_caps.region, performance.score),
-    *(performance.subgroup, performance.weights, performance.augmentation, doubts.shuffled, smaller_caps.stability),
-    *(doubts.training, doubts.undefined, doubts.ambiguity),
+    *(performance.transfer, performance.subgroup, performance.weights, performance.augmentation, doubts.shuffled),
+    *(smaller_caps.stability, doubts.training, doubts.undefined, doubts.ambiguity),
 )
 
 
@@ -51,7 +51,8 @@ def findings(study: Analysis) -> list[Finding]:
         for said in topic(study):
             condition = said.row.condition
             own = [*caveats(condition), *said.caveats]
-            own += ["An alert puts this in doubt."] if condition.cell.dataset in doubted else []
+            own += [_other_metric(study, condition)] if study.settings.metric not in (None, condition.metric) else []
+            own += ["An alert puts this in doubt."] if doubted.intersection(condition.datasets) else []
             caveat = " ".join([*own, "The run is partial."] if n_unfinished else own) or None
             about, settled = subject(study, condition, said.spanned), bool(said.settled)
             rows.append(
@@ -60,12 +61,17 @@ def findings(study: Analysis) -> list[Finding]:
     return [replace(row, rank=rank) for rank, row in enumerate(sorted(rows, key=lambda row: not row.settled), start=1)]
 
 
+def _other_metric(study: Analysis, condition: Condition) -> str:
+    unused = ", and leaves out the target" if study.settings.target else ""
+    return f"{condition.cell.test_dataset} has no `{study.settings.metric}`, so this uses `{condition.metric}`{unused}."
+
+
 def subject(study: Analysis, condition: Condition, spanned: Sequence[str] = ()) -> str:
     """Name a condition by the axes that tell it from the others of its model and dataset."""
     cell = condition.cell
-    peers = [
-        row.cell for row in advised_scores(study) if (row.cell.dataset, row.cell.model) == (cell.dataset, cell.model)
-    ]
+    scored = (row.condition for row in advised_scores(study))
+    peers = [each.cell for each in scored if (each.datasets, each.cell.model) == (condition.datasets, cell.model)]
     axes = [axis for axis in (*CONDITION_AXES, "grid") if axis not in (*spanned, "evaluation", "control")]
     varying = {axis: getattr(cell, axis) for axis in axes if len({getattr(peer, axis) for peer in peers}) > 1}
+    varying = ({"test_dataset": cell.test_dataset} if condition.is_transfer else {}) | varying
     return ", ".join([f"{model_name(condition)} on {cell.dataset}", *describe(varying)])

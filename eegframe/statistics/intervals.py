@@ -24,6 +24,10 @@ class Interval(Row):
     n_test_participants: int
     n_seeds: int
 
+    @property
+    def beats_chance(self) -> bool:
+        return self.condition.beats_chance(self.low, self.high)
+
 
 def intervals(condition: Condition, confidence: float) -> Iterator[Interval]:
     spread = Spread.of([condition.repeats], range(len(SCORES)))

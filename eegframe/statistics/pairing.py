@@ -12,11 +12,11 @@ from eegframe.errors import listing
 from eegframe.spec.axes import CONDITION_AXES
 from eegframe.spec.targets import METRICS
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.rows import Row
+from eegframe.statistics.rows import Estimate, Row
 from eegframe.statistics.uncertainty import Repeat, Spread
 
 # A baseline may differ in these axes, but only if no candidate has the condition's value.
-_LOOSE = ("grid", "missing", "learning_rate")
+LOOSE = ("grid", "missing", "learning_rate")
 
 
 class Difference(Row, kw_only=True):
@@ -32,6 +32,11 @@ class Difference(Row, kw_only=True):
     n_test_participants: int | None = None
     n_seeds: int | None = None
     problem: str | None = None
+
+    def as_loss(self) -> Estimate:
+        """Return how much worse the condition is than its baseline."""
+        worse = -self.condition.scale.direction
+        return Estimate(worse * self.difference, *sorted([worse * self.low, worse * self.high]))
 
 
 @dataclass(frozen=True)
@@ -106,23 +111,29 @@ def pairs(
     An axis that one side's measure lacks is ignored. A baseline in another grid must have the same settings,
     unless `baseline` names that grid. A pair is left out until both sides have a result, unless it has a problem.
     """
-    equal = [axis for axis in CONDITION_AXES if axis not in baseline and axis not in _LOOSE]
+    equal = [axis for axis in CONDITION_AXES if axis not in baseline and axis not in LOOSE]
     partly = [axis for axis in equal if any(getattr(c.cell, axis) is None for c in conditions)]
-    ignored = [*baseline, *_LOOSE, *partly, "measure"]
+    ignored = [*baseline, *LOOSE, *partly, "measure"]
     index = defaultdict(list)
     for condition in matching(conditions, baseline):
         index[condition.without(ignored)].append(condition)
 
     for first in firsts:
         found = [second for second in index[first.without(ignored)] if _comparable(first, second, partly, baseline)]
-        found = [second for second in found if not _unlike(first, second)] or found
-        for name in _LOOSE:
-            found = matching(found, {name: getattr(first.cell, name)}) or found
+        found = nearest(first, found)
         # Two grids may hold the very same cells.
         distinct = {frozenset(b.task_id for _, b in _shared(first, second)): second for second in found}
         unlike = sorted({key for second in found if "grid" not in baseline for key in _unlike(first, second)})
         if found and ((pair := Pair(first, list(distinct.values()), unlike)).problem or pair.repeats):
             yield pair
+
+
+def nearest(first: Condition, found: list[Condition]) -> list[Condition]:
+    """Keep the partners that share the settings of `first`, and its grid, `missing` and learning rate, if any does."""
+    found = [second for second in found if not _unlike(first, second)] or found
+    for name in LOOSE:
+        found = matching(found, {name: getattr(first.cell, name)}) or found
+    return found
 
 
 def _unlike(first: Condition, second: Condition) -> list[str]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from eegframe.statistics.analysis import Analysis
 
 TABLES = (
-    *("intervals", "comparisons", "paired_cells", "augmentation_trend"),
+    *("intervals", "comparisons", "paired_cells", "augmentation_trend", "transfers"),
     *("recruitment", "recruitment_fit", "backtest", "recommendations", "forecasts", "subgroups"),
     *("montage_costs", "smallest_montage", "region_costs", "stability", "alerts", "findings"),
 )

@@ -7,12 +7,11 @@ import numpy as np
 
 from eegframe.spec.axes import SIZES
 from eegframe.statistics.designs import ASSURANCE, Choices
-from eegframe.statistics.rows import Estimate, Row
+from eegframe.statistics.rows import NO_ESTIMATE, Estimate, Row
 from eegframe.statistics.scaling import Forecast, Scaling
 from eegframe.statistics.sentences import amount, percent, ranged, score_name
 
 UNDECIDED = ("too_small", "too_flat", "cannot_tell")
-_NONE = Estimate(math.nan, math.nan, math.nan)
 
 _VERDICTS = {
     "participants": "Recruit more participants",
@@ -57,10 +56,10 @@ class Recommendation(Row):
     goal_value: float
     status: str
     answer: str
-    n: Estimate = _NONE
-    m: Estimate = _NONE
-    cost: Estimate = _NONE
-    score: Estimate = _NONE
+    n: Estimate = NO_ESTIMATE
+    m: Estimate = NO_ESTIMATE
+    cost: Estimate = NO_ESTIMATE
+    score: Estimate = NO_ESTIMATE
     n_total: float = math.nan
     chance_of_target: float = math.nan
     n_test: float = math.nan
@@ -84,7 +83,10 @@ class Recruitment:
 
     @property
     def _beats_chance(self) -> bool:
-        return self.scaling.pilot.low > self.first.chance
+        return self.first.beats_chance(self.scaling.pilot.low, self.scaling.pilot.high)
+
+    def _reaches(self, score: float, target: float) -> bool:
+        return self.first.lead(score) >= self.first.lead(target)
 
     @property
     def _more_data_helps(self) -> bool:
@@ -95,7 +97,7 @@ class Recruitment:
         """What the grid lacks for any advice."""
         scaling, unfinished = self.scaling, "too few of its cells are done" if self.first.partial else None
         if not scaling.has_intervals:
-            return "an interval needs at least two test participants of each label"
+            return "an interval needs two different labels among the test participants, without any one of them"
         if all(np.isnan(gain.value) for gain in scaling.gains[:2]):
             return unfinished or "it needs spaced values of n_participants or n_segments, such as [4, 8, 16]"
         one_draw = not self.first.within_participant and self.first.repeats[0].folds is None
@@ -168,7 +170,7 @@ class Recruitment:
         scaling, pilot = self.scaling, self.scaling.pilot
         if self._beats_chance:
             chance = scaling.forecast(*self._pilot_size).chance_of_target
-            is_met = pilot.measured >= target and chance >= ASSURANCE
+            is_met = self._reaches(pilot.measured, target) and chance >= ASSURANCE
             choices = self.designs.cheapest_for(scaling.curves, target, (0, 0) if is_met else self._pilot_size)
             if is_met:
                 opening = (
@@ -189,7 +191,8 @@ class Recruitment:
             f"{ranged(most.score, most.low, most.high)}"
         )
         # A model that is still at chance may rise late, so its curve cannot rule a target out.
-        if self._beats_chance and max(most.high, scaling.pilot.high) < target:
+        ends = most.low, most.high, scaling.pilot.low, scaling.pilot.high
+        if self._beats_chance and not any(self._reaches(end, target) for end in ends):
             text = f"A target of {target:g} lies beyond what the pilot supports: {outlook}."
             return recommend("beyond", f"{text} Try another model, montage or task.")
         half = max(most.high - most.low, scaling.pilot.high - scaling.pilot.low) / 2
@@ -200,13 +203,13 @@ class Recruitment:
             why = f"{self._pilot_text}, which is not shown to beat chance"
         goal = f"an {percent(ASSURANCE)} chance of {score_name(self.first)} {target:g}"
         sentences = [f"This pilot cannot tell what has {goal}: {why}."]
-        if self._beats_chance and scaling.pilot.measured >= target:
-            sentences.append(f"Its own score of {scaling.pilot.measured:.3f} is high enough, but may be luck.")
+        if self._beats_chance and self._reaches(scaling.pilot.measured, target):
+            sentences.append(f"Its own score of {scaling.pilot.measured:.3f} is good enough, but may be luck.")
         even = float(np.ceil(np.median(scaling.curves.participants_for(target, np.array([scaling.pilot.m])))))
         if self._beats_chance and scaling.pilot.n < even <= designs.max_n:
             sentences.append(f"Even odds take {self._size_text(even, round(scaling.pilot.m))}.")
         is_close = abs(most.score - target) < self.settings.precision
-        could = f"narrow that to ±{self.settings.precision:g}" if is_close else "tell"
+        could = f"narrow that to ±{self.settings.precision:.3g}" if is_close else "tell"
         sentences.append(f"A pilot of about {n_pilot:,} participants could {could}; this one tested {n_people:,}.")
         return recommend("cannot_tell", " ".join(sentences), n_pilot=n_pilot)
 
@@ -229,7 +232,7 @@ class Recruitment:
             sentences.append(f"This extrapolates from {self._size_text(*self._pilot_size)}.")
         if forecast.n_total < scaling.n_test and not self.first.within_participant:
             sentences.append(
-                f"That is enough to train the model; to also show its score to ±{self.settings.precision:g}, test it "
+                f"That is enough to train the model; to also show its score to ±{self.settings.precision:.3g}, test it "
                 f"on {scaling.n_test:,.0f}."
             )
         status = status or ("extrapolated" if extrapolates else "within_grid")
@@ -267,10 +270,11 @@ class Recruitment:
             if not np.isnan(gain.value)
         ]
         if changes:
-            sentences.append(f"Over the grid, the gain in {score_name(self.first)} was {', and '.join(changes)}.")
+            gain = "gain" if self.first.scale.direction > 0 else "fall"
+            sentences.append(f"Over the grid, the {gain} in {score_name(self.first)} was {', and '.join(changes)}.")
         if not self._lack:
             sentences.append(
-                f"Measuring a trained model's score to ±{self.settings.precision:g} takes {scaling.n_test:,.0f} test "
+                f"Measuring a trained model's score to ±{self.settings.precision:.3g} takes {scaling.n_test:,.0f} test "
                 "participants."
             )
         d, a, b, power = (
@@ -283,7 +287,7 @@ class Recruitment:
             backtest_error=float(np.mean([abs(cell.error) for cell in scaling.back_test] or math.nan)),
             max_n=scaling.n.max(),
             max_m=scaling.m.max(),
-            best_score=scaling.spread.mean.max(),
+            best_score=max(scaling.spread.mean, key=self.first.lead),
             n_cells=len(scaling.conditions),
             n_test_participants=scaling.spread.n_participants,
             n_seeds=min(len(c.repeats) for c in scaling.conditions),

@@ -1,5 +1,6 @@
 """The rows of the advice tables are frozen dataclasses, whose fields are the columns. docs/advice.md explains them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +23,9 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+NO_ESTIMATE = Estimate(math.nan, math.nan, math.nan)
 
 
 @dataclass_transform(frozen_default=True)

@@ -68,11 +68,11 @@ class Scaling:
 
     def __init__(self, conditions: Sequence[Condition], settings: AdviceSettings) -> None:
         self.conditions = sorted(conditions, key=lambda c: (c.n, c.m))
-        self.settings = settings
+        self.settings = settings.applied_to(conditions[0].metric, conditions[0].chance)
         self.n, self.m = (self._mean_counts(axis, real) for axis, real in zip(SIZES, "nm", strict=True))
         self.spread = Spread.of([c.repeats for c in self.conditions], [conditions[0].score])
         self.first = replace(conditions[0], partial=any(c.partial for c in conditions))
-        self.designs = Designs.around(self.n, self.m, self.first.overhead, self.first.within_participant, settings)
+        self.designs = Designs.around(self.n, self.m, self.first.overhead, self.first.within_participant, self.settings)
         self._largest = int(np.argmax(self.n * self.m))
 
     def _mean_counts(self, axis: str, real: str) -> np.ndarray:
@@ -125,7 +125,7 @@ class Scaling:
     @cached_property
     def gains(self) -> list[Estimate]:
         """The gains from doubling n, from doubling m, and from doubling n while halving m. They assume no curve."""
-        spread = self.spread.combine(curve.gain_weights(self.n, self.m))
+        spread = self.spread.combine(self.first.scale.direction * curve.gain_weights(self.n, self.m))
         return list(map(Estimate, spread.mean, *spread.interval(self.settings.confidence), strict=True))
 
     @property
@@ -139,7 +139,11 @@ class Scaling:
         target, tail = self.settings.target or math.nan, (1 - self.settings.confidence) / 2
         scores = self.curves.scores(n, m) if self.has_intervals else np.full(1, np.nan)
         score, low, high = np.quantile(scores, [0.5, tail, 1 - tail])
-        chance = math.nan if np.isnan(target + score) else float(np.mean(scores >= target))
+        chance = (
+            math.nan
+            if np.isnan(target + score)
+            else float(np.mean(self.first.scale.direction * (scores - target) >= 0))
+        )
         n_total, cost = float(self.designs.recruited(n)), float(self.designs.cost(n, m))
         return Forecast(self.first, kind, n, m, n_total, score, low, high, target, chance, cost)
 

@@ -27,9 +27,17 @@ def ranged(value: float, low: float, high: float, signed: bool = False) -> str:
     return f"{value:{form}} ({interval})"
 
 
+def change(loss: float, low: float, high: float) -> str:
+    return f"loses {ranged(loss, low, high)}" if loss >= 0 else f"gains {ranged(-loss, -high, -low)}"
+
+
 def score_name(condition: Condition) -> str:
-    name, level = METRICS[condition.metric].title, condition.level
-    return (name if name.isupper() else name.lower()) + ("" if level == "segment" else f" per {level}")
+    name, level = condition.scale.in_sentences or condition.scale.title.lower(), condition.level
+    return name + ("" if level == "segment" else f" per {level}")
+
+
+def worsens(condition: Condition) -> str:
+    return f"{score_name(condition)} {'falls' if condition.scale.direction > 0 else 'rises'}"
 
 
 def model_name(condition: Condition) -> str:
@@ -43,6 +51,7 @@ def caveats(condition: Condition) -> list[str]:
     """Return the warnings about a condition's data and weights."""
     architecture, weights, seen = condition.architecture, condition.weights, condition.seen_in_pretraining
     is_untrained, is_own = weights == "random" and not condition.trains, may_lack_weights(architecture)
+    tested = condition.cell.test_dataset
     applies = {
         "The data is simulated, so this says nothing about real EEG.": condition.simulated,
         f"The weights are random, so this says nothing about the pretrained {architecture}.": (
@@ -53,7 +62,7 @@ def caveats(condition: Condition) -> list[str]:
             condition.metric in ("sensitivity", "specificity")
         ),
         f"The weights are a local file, which need not be the published {architecture}.": weights == "file",
-        f"The published {architecture} saw {condition.cell.dataset} in pre-training, which can raise its score.": seen,
+        f"The published {architecture} saw {tested} in pre-training, which can raise its score.": seen,
     }
     return [sentence for sentence, true in applies.items() if true]
 
@@ -93,6 +102,8 @@ def spell(column: str, value: Any) -> str:
 
 def describe(condition: Mapping[str, Any]) -> list[str]:
     """Return a phrase for each axis of a condition, leaving out those at their neutral value."""
+    if condition.get("test_dataset") == condition.get("dataset"):
+        condition = {axis: value for axis, value in condition.items() if axis != "test_dataset"}
     if "train_montage" in condition and condition["train_montage"] == condition.get("test_montage"):
         condition = {"montage" if axis in MONTAGES else axis: value for axis, value in condition.items()}
     return [

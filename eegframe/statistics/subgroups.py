@@ -6,18 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from eegframe.errors import InputError, suggest
-from eegframe.numerics.metrics import odds, rankings, scored_units
 from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.targets import METRICS
 from eegframe.sql.snapshot import Snapshot
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.jackknife import SCORES, Predicted, deviations, unit_scores
+from eegframe.statistics.jackknife import SCORES, deviations
 from eegframe.statistics.predictions import numbered_segments, read_predictions
 from eegframe.statistics.rows import Row
 from eegframe.statistics.uncertainty import Repeat, Spread
+from eegframe.statistics.unit_scores import Predicted
 
 MOST_VALUES = 20
 MISSING = "(missing)"
@@ -46,10 +45,10 @@ def subgroups(snapshot: Snapshot, conditions: Sequence[Condition], settings: Adv
     fields = snapshot.rows("SELECT dataset, recording, fields FROM recordings WHERE study = ? AND included", [study])
     check_fields([own for *_, own in fields], settings)
     of_recording = {(dataset, recording): own for dataset, recording, own in fields}
-    for (dataset,), segments in numbered_segments(snapshot, study).group_by("dataset", maintain_order=True):
+    for datasets, segments in numbered_segments(snapshot, study).items():
         recordings = segments.unique("recording").sort("recording_number")
-        groups = _groups([of_recording[dataset, name] for name in recordings["recording"]], settings)
-        own = [condition for condition in conditions if condition.cell.dataset == dataset]
+        groups = _groups([of_recording[datasets[1], name] for name in recordings["recording"]], settings)
+        own = [condition for condition in conditions if condition.datasets == datasets]
         across = {repeat.task_id: (repeat, c.level) for c in own if not c.within_participant for repeat in c.repeats}
         parts = {
             task_id: dict(_split(*across[task_id], predicted, groups))
@@ -112,21 +111,16 @@ def _split(
     repeat: Repeat, level: str, predicted: Predicted, groups: Groups
 ) -> Iterator[tuple[tuple[str, str], Repeat]]:
     """Yield the repeat of each subgroup that it tested."""
-    labels, probabilities, recordings, participants, folds = predicted
-    units = scored_units(labels, probabilities, {"recording": recordings, "participant": participants}, folds)
-    rows, means, decisions = units[level]
-    # A subgroup has too few people in each fold to rank them there, so each unit's quantile in its fold is ranked.
-    quantiles = (pl.exclude("ranking").rank() - 0.5).over("ranking") / pl.len().over("ranking")
-    ranked = pl.DataFrame(odds(means)).with_columns(ranking=rankings(labels, folds)[rows]).select(quantiles).to_numpy()
+    units = predicted.units()[level]
     at = [SCORES.index((level, metric)) for metric in METRICS]
     for key, mask in groups.items():
-        if not (kept := mask[recordings[rows]]).any():
+        if not (kept := mask[predicted.recordings[units.rows]]).any():
             continue
-        people, person = np.unique(participants[rows[kept]], return_inverse=True)
-        scored, together = (labels[rows[kept]], ranked[kept], decisions[kept]), np.zeros_like(person)
+        own = units.among(kept)
+        people, person = np.unique(predicted.participants[own.rows], return_inverse=True)
         values, added = np.full(len(SCORES), np.nan), np.full((len(SCORES), len(people)), np.nan)
-        values[at] = unit_scores(*scored, together, together)[1, :, 0]
-        added[at] = deviations(unit_scores(*scored, person, together)[0])
+        values[at] = own.scores(np.zeros_like(person))[1, :, 0]
+        added[at] = deviations(own.scores(person)[0])
         n_units = np.full(len(SCORES), len(person))
         yield key, replace(repeat, values=values, n_units=n_units, participants=people, deviations=added, folds=None)
 
@@ -138,6 +132,7 @@ def _rows(
     spread = Spread.of([repeats], scores)
     for score, *estimate in zip(scores, spread.mean, *spread.score_interval(settings.confidence), strict=True):
         if not np.isnan(condition.repeats[0].values[score]):
-            chance = math.nan if METRICS[SCORES[score][1]].chance == "majority" else condition.chances[score]
+            is_own = METRICS[SCORES[score][1]].chance in ("majority", "median")  # each subgroup has another
+            chance = math.nan if is_own else condition.chances[score]
             mean, low, high = estimate if spread.n_participants > 1 else [math.nan] * 3  # never one person's own score
             yield Subgroup(condition.at(score), *key, mean, low, high, chance, spread.n_participants)

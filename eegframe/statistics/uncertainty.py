@@ -10,6 +10,7 @@ All are sums of squares of terms that are linear in the scores, so a difference 
 subtracting the terms before they are squared.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,8 +18,10 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from eegframe.spec.targets import METRICS
+from eegframe.spec.targets import METRICS, Metric
 from eegframe.statistics.jackknife import SCORES
+
+_LEAST_ERROR, _WIDEST = 1e-12, 20  # these keep the logarithm of an error, and its interval, finite
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Repeat:
     pool: np.ndarray | None = None
     """The participants whom its fits could train on. None if each participant has a model, whose luck is then part of
     that person's score."""
+    trained_on: str | None = None
+    """The dataset that `pool` belongs to, if it is not the tested one."""
 
     @classmethod
     def of_own_scores(
@@ -61,7 +66,8 @@ class Repeat:
         """Return the repeat whose scores are the means of its `kept` participants' own."""
         names = self.task_id, self.split_seed, self.seed
         mean = self.of_own_scores(*names, self.n_units, self.participants[kept], self.own[:, kept])
-        return replace(mean, folds=None if self.folds is None else self.folds[kept], pool=self.pool)
+        folds = None if self.folds is None else self.folds[kept]
+        return replace(mean, folds=folds, pool=self.pool, trained_on=self.trained_on)
 
     def shared_with(self, other: Repeat) -> Repeat:
         """Leave out the participants whose own model has no score in the other repeat."""
@@ -80,16 +86,16 @@ class Spread:
     """(K,)."""
     by_participant: np.ndarray
     """(K, n_participants)."""
+    by_pool: np.ndarray
+    """(K, n_pools * n_participants). The luck of the training pool, which is independent for each training dataset."""
     by_fit: np.ndarray
     """(K, n_seeds * n_folds)."""
     overlap: np.ndarray
     """(K, n_seeds * n_participants). The part of `by_fit` that comes from the test participants."""
     step: np.ndarray
     """(K,). The change in score from one scored unit. It is the least standard error, even of a perfect score."""
-    lowest: np.ndarray
-    """(K,). The lowest score that is possible. The highest is 1."""
-    pool_luck: float
-    """The training pool's variance, as a multiple of the tested people's."""
+    metrics: Sequence[Metric]
+    """The metric of each estimate."""
     fit_df: int
 
     @classmethod
@@ -133,23 +139,28 @@ class Spread:
             overlap[i] *= scale if n_fits == np.count_nonzero(counts) else 1 / len(condition)
             n_people = np.count_nonzero(np.bincount(np.concatenate([repeat.participants for repeat in condition])))
             step[i] = len(condition[0].participants) / n_people / condition[0].n_units[scores]
-        pools = [repeat.pool for repeat in repeats if repeat.pool is not None]
+        metrics = [METRICS[SCORES[score][1]] for score in scores]
+        for k, metric in enumerate(metrics):
+            if not metric.is_bounded:  # one unit then holds its share of the error
+                step[:, k] *= np.maximum(np.abs(mean[:, k] - metric.best), _LEAST_ERROR)
+        by_pool = by_participant[:, :, None] * np.sqrt(len(people) / _pool_sizes(conditions))[:, None, :, None]
         return cls(
             mean.ravel(),
             by_participant.reshape(mean.size, -1),
+            by_pool.reshape(mean.size, -1),
             by_fit.reshape(mean.size, -1),
             overlap.reshape(mean.size, -1),
             step.ravel(),
-            lowest=np.tile([METRICS[SCORES[score][1]].low for score in scores], len(conditions)),
-            pool_luck=len(people) / np.count_nonzero(np.bincount(np.concatenate(pools))) if pools else 0,
+            metrics * len(conditions),
             fit_df=max((len(seeds) - 1) * n_folds, n_folds - 1, 1),
         )
 
     def combine(self, weights: np.ndarray) -> Spread:
-        """Return weighted sums of the estimates, one for each row of `weights` (J, K)."""
-        terms = {name: weights @ getattr(self, name) for name in ("mean", "by_participant", "by_fit", "overlap")}
+        """Return weighted sums of estimates of one metric, one for each row of `weights` (J, K)."""
+        linear = "mean", "by_participant", "by_pool", "by_fit", "overlap"
+        terms = {name: weights @ getattr(self, name) for name in linear}
         step = np.max(np.abs(weights) * self.step, axis=1)
-        return replace(self, **terms, step=step, lowest=np.full(len(weights), self.lowest.min()))
+        return replace(self, **terms, step=step, metrics=[self.metrics[0]] * len(weights))
 
     @property
     def n_participants(self) -> int:
@@ -161,9 +172,9 @@ class Spread:
 
     def standard_error(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the standard errors (K,) and their degrees of freedom, by Satterthwaite's rule."""
-        tested = _squares(self.by_participant)
-        people = np.maximum((1 + self.pool_luck) * tested, self.step**2)
-        fits = np.maximum(_squares(self.by_fit) - _squares(self.overlap) - self.pool_luck * tested, 0)
+        pool = _squares(self.by_pool)
+        people = np.maximum(_squares(self.by_participant) + pool, self.step**2)
+        fits = np.maximum(_squares(self.by_fit) - _squares(self.overlap) - pool, 0)
         variance = people + fits
         return np.sqrt(variance), variance**2 / (people**2 / self._people_df + fits**2 / self.fit_df)
 
@@ -174,15 +185,15 @@ class Spread:
         return self.mean - half, self.mean + half
 
     def score_interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return Wilson's interval at the effective sample size, which stays within the score's range."""
-        (error, df), span = self.standard_error(), 1 - self.lowest
-        mean = (self.mean - self.lowest) / span
-        variance = np.maximum(mean * (1 - mean), 0)
-        pull = (stdtrit(df, (1 + confidence) / 2) * error / span) ** 2 / np.maximum(variance, self.step)
-        centre = (mean + pull / 2) / (1 + pull)
-        half = np.sqrt(pull * variance + pull**2 / 4) / (1 + pull)
-        low, high = (self.lowest + span * end for end in (centre - half, centre + half))
-        return np.clip(low, self.lowest, self.mean), np.clip(high, self.mean, 1)
+        """Return an interval that stays within each score's range: Wilson's, or a logarithmic one if that is open."""
+        error, df = self.standard_error()
+        half = error * stdtrit(df, (1 + confidence) / 2)
+        ends = [
+            _wilson(mean, width, step, metric) if metric.is_bounded else _logarithmic(mean, width, metric)
+            for mean, width, step, metric in zip(self.mean, half, self.step, self.metrics, strict=True)
+        ]
+        low, high = np.transpose(ends)
+        return np.minimum(low, self.mean), np.maximum(high, self.mean)
 
     def p_value(self) -> np.ndarray:
         """Return the two-sided p of each estimate against zero."""
@@ -193,7 +204,7 @@ class Spread:
         """Return the estimates' covariance (K, K), whose diagonal is the squares of `standard_error`."""
         variances, directions = np.linalg.eigh(self.by_fit @ self.by_fit.T - self.overlap @ self.overlap.T)
         shape = (directions * np.maximum(variances, 0)) @ directions.T
-        shape += (1 + self.pool_luck) * self.by_participant @ self.by_participant.T + np.diag(self.step**2)
+        shape += self.by_participant @ self.by_participant.T + self.by_pool @ self.by_pool.T + np.diag(self.step**2)
         scale = self.standard_error()[0] / np.sqrt(shape.diagonal())
         return shape * np.outer(scale, scale)
 
@@ -206,6 +217,36 @@ class Spread:
     @property
     def _people_df(self) -> int:
         return max(self.n_participants - 1, 1)
+
+
+def _pool_sizes(conditions: Sequence[Sequence[Repeat]]) -> np.ndarray:
+    """Count the people (n_conditions, n_pools) of each training dataset; infinite where a condition has another."""
+    pools = defaultdict(list)
+    for repeat in (repeat for condition in conditions for repeat in condition):
+        if repeat.pool is not None:
+            pools[repeat.trained_on].append(repeat.pool)
+    sizes = {name: len(np.unique(np.concatenate(own))) for name, own in pools.items()}
+    return np.array(
+        [[size if first.trained_on == name else np.inf for name, size in sizes.items()] for first, *_ in conditions]
+    )
+
+
+def _wilson(mean: float, half: float, step: float, metric: Metric) -> tuple[float, float]:
+    """Return Wilson's interval at the sample size that gives Student's this half-width."""
+    span = metric.high - metric.low
+    share = (mean - metric.low) / span
+    variance = max(share * (1 - share), 0)
+    pull = (half / span) ** 2 / max(variance, step)
+    centre, reach = (share + pull / 2) / (1 + pull), np.sqrt(pull * variance + pull**2 / 4) / (1 + pull)
+    return metric.low + span * max(centre - reach, 0), metric.low + span * min(centre + reach, 1)
+
+
+def _logarithmic(mean: float, half: float, metric: Metric) -> tuple[float, float]:
+    """Return Student's interval for the logarithm of the error, which is the distance from a perfect score."""
+    error = max(abs(mean - metric.best), _LEAST_ERROR)
+    factor = np.exp(min(half / error, _WIDEST))
+    low, high = sorted(metric.best - metric.direction * error * each for each in (factor, 1 / factor))
+    return low, high
 
 
 def _squares(terms: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, cohen_kappa_score, roc_auc_score
 
 from eegframe.numerics.metrics import score
-from eegframe.statistics.jackknife import SCORES, Predicted, jackknife
+from eegframe.statistics.jackknife import SCORES, jackknife
+from eegframe.statistics.unit_scores import Predicted
 
 
 def expected_deviations(without):

@@ -25,6 +25,7 @@ FACTS = {
     "overhead": 1.25,
     "train_channels": 19,
     "test_channels": 19,
+    "lacks_channels": False,
     "partial": False,
     "settings": {},
     "chances": np.full(len(SCORES), 0.5),
@@ -54,6 +55,7 @@ def repeat(scores, seed=0, split_seed=0, participants=None):
 def condition_of(repeats, **columns):
     """A condition of these repeats. `columns` are the axes and facts in which it departs from CELL and FACTS."""
     cell = CELL._replace(**{name: columns.pop(name) for name in Cell._fields if name in columns})
+    cell = cell._replace(test_dataset=cell.test_dataset or cell.dataset)
     derived = {
         "condition_id": f"condition {next(_ids)}",
         "sha256": "digest" if columns.get("weights") in ("pretrained", "file") else None,

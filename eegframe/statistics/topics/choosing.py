@@ -1,6 +1,6 @@
 """What a topic says, and which of a dataset's conditions it speaks of.
 
-A topic speaks of the condition that scores highest. A model with random weights is chosen only where there is no other.
+A topic speaks of the condition that scores best. A model with random weights is chosen only where there is no other.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +14,9 @@ from eegframe.statistics.intervals import Interval
 from eegframe.statistics.rows import Row
 from eegframe.statistics.sentences import ranged, score_name, select
 
-ALL_BUT_THE_MODEL = tuple(axis for axis in ("grid", *CONDITION_AXES) if axis not in ("dataset", "model"))
+ALL_BUT_THE_MODEL = tuple(
+    axis for axis in ("grid", *CONDITION_AXES) if axis not in ("dataset", "test_dataset", "model")
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ def is_trained(row: Row) -> bool:
 
 
 def by_dataset[AnyRow: Row](rows: Sequence[AnyRow]) -> list[list[AnyRow]]:
-    return [[row for row in rows if row.cell.dataset == name] for name in sorted({row.cell.dataset for row in rows})]
+    """Group rows by their training and test datasets, so that a transfer is no rival of a score within one."""
+    pairs = sorted({(row.condition.is_transfer, row.condition.datasets) for row in rows})
+    return [[row for row in rows if row.condition.datasets == datasets] for _, datasets in pairs]
 
 
 def highest[AnyRow: Row](rows: Iterable[AnyRow], order: Callable[[AnyRow], float | tuple[float, ...]]) -> list[AnyRow]:

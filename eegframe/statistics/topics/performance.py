@@ -7,9 +7,10 @@ import numpy as np
 
 from eegframe.errors import counted, listing, series
 from eegframe.statistics.analysis import Analysis
+from eegframe.statistics.comparisons import Comparison
 from eegframe.statistics.curve import largest
 from eegframe.statistics.intervals import Interval
-from eegframe.statistics.sentences import model_name, ranged, score_name, select
+from eegframe.statistics.sentences import change, model_name, ranged, score_name, select
 from eegframe.statistics.topics.choosing import (
     ALL_BUT_THE_MODEL,
     Statement,
@@ -23,10 +24,14 @@ from eegframe.statistics.topics.choosing import (
     mean_text,
 )
 
+_ALSO_GIVEN = ("sensitivity", "specificity", "mae", "pearson")
+
 
 def score(study: Analysis) -> Iterator[Statement]:
     for row, n_rivals in _headlines(study):
-        beats, repeats = row.low > row.chance, f" and {row.n_seeds} repeats" * (row.n_seeds > 1)
+        if row.condition.is_transfer:
+            continue
+        beats, repeats = row.beats_chance, f" and {row.n_seeds} repeats" * (row.n_seeds > 1)
         text = (
             f"{model_name(row.condition)} {'reaches' if beats else 'is not shown to beat chance:'} {mean_text(row)} "
             f"over {counted(row.n_test_participants, 'test participant')}{repeats}, where chance is {row.chance:.3f}."
@@ -35,11 +40,37 @@ def score(study: Analysis) -> Iterator[Statement]:
             text += f" The mean of each participant's own score is {ranged(*row.participant_mean)}."
         at_level = (each for each in study.intervals if each.condition.condition_id == row.condition.condition_id)
         own = {each.condition.metric: each for each in at_level if each.condition.level == row.condition.level}
-        if recalls := [mean_text(own[name]) for name in ("sensitivity", "specificity") if name in own]:
-            text += f" It has {series(recalls)}."
-        if n_rivals > 1:
-            text += f" This is the best of {n_rivals:,} conditions, so it may be optimistic."
+        if others := [mean_text(own[name]) for name in _ALSO_GIVEN if name in own and name != row.condition.metric]:
+            text += f" It has {series(others)}."
+        text += _best_of(n_rivals)
         yield Statement(row, text, interval_query(row), settled=beats)
+
+
+def transfer(study: Analysis) -> Iterator[Statement]:
+    for headline, n_rivals in _headlines(study):
+        for row in (row for row in study.transfers if row.condition.condition_id == headline.condition.condition_id):
+            (train, test), verb = row.condition.datasets, "reaches"
+            if not headline.beats_chance:
+                verb = "is not shown to beat chance:"
+            text = (
+                f"Trained on {train} and tested on {test}, {model_name(row.condition)} {verb} {mean_text(headline)}, "
+                f"where chance is {row.chance:.3f}."
+            )
+            own = zip((train, test), (row.within_train, row.within_test), strict=True)
+            if within := [f"{ranged(*each)} within {name}" for name, each in own if not np.isnan(each.value)]:
+                text += f" It scores {series(within)}."
+            if not np.isnan(row.loss.value):
+                text += f" Against training within {test}, the transfer {change(*row.loss)}."
+            if row.condition.lacks_channels:
+                text += f" The two datasets share {counted(row.condition.test_channels, 'channel')}."
+            columns = "score, score_low, score_high, within_train, within_test, loss, loss_low, loss_high"
+            yield Statement(
+                row, text + _best_of(n_rivals), select("transfers", columns, row), (), headline.beats_chance
+            )
+
+
+def _best_of(n_rivals: int) -> str:
+    return f" This is the best of {n_rivals:,} conditions, so it may be optimistic." if n_rivals > 1 else ""
 
 
 def _headlines(study: Analysis) -> Iterator[tuple[Interval, int]]:
@@ -47,7 +78,7 @@ def _headlines(study: Analysis) -> Iterator[tuple[Interval, int]]:
     for scores in by_dataset(held_out(advised_scores(study))):
         models = dict.fromkeys(row.cell.model for row in scores)
         fullest = [row for model in models for row in _fullest([row for row in scores if row.cell.model == model])]
-        for row in highest(fullest, lambda row: (row.low > row.chance, row.mean)):
+        for row in highest(fullest, lambda row: (row.beats_chance, row.condition.lead(row.mean))):
             yield row, sum(is_trained(peer) == is_trained(row) for peer in fullest)
 
 
@@ -83,11 +114,15 @@ def subgroup(study: Analysis) -> Iterator[Statement]:
             yield Statement(headline, f"By {field}, {score_name(headline.condition)} is {series(scores)}.", sql)
 
 
+def _lead(row: Comparison) -> float:
+    return row.condition.lead(row.score)
+
+
 def weights(study: Analysis) -> Iterator[Statement]:
-    for row in highest((row for row in study.comparisons if row.contrast == "weights"), lambda row: row.score):
+    for row in highest((row for row in study.comparisons if row.contrast == "weights"), _lead):
         verb = "are not shown to differ from"
         if row.significant:
-            verb = "beat" if row.difference > 0 else "do worse than"
+            verb = "beat" if row.as_loss().value < 0 else "do worse than"
         text = (
             f"The weights of {model_name(row.condition)} {verb} random ones ({row.baseline}). The difference in "
             f"{score_name(row.condition)} is {ranged(row.difference, row.low, row.high, signed=True)}, "
@@ -101,12 +136,13 @@ def weights(study: Analysis) -> Iterator[Statement]:
 
 def augmentation(study: Analysis) -> Iterator[Statement]:
     tested = [row for row in study.comparisons if row.contrast == "augmentation" and not row.problem]
-    for row in highest(tested, lambda row: row.score):
-        rows = [each for each in tested if (each.cell.dataset, each.cell.model) == (row.cell.dataset, row.cell.model)]
+    for row in highest(tested, _lead):
+        rows = [each for each in tested if each.condition.datasets == row.condition.datasets]
+        rows = [each for each in rows if each.cell.model == row.cell.model]
         effects = [
             f"{verb} in {len(found)} ({listing(sorted(set(found)))})"
             for verb, sign in (("helps", 1), ("hurts", -1))
-            if (found := [each.value for each in rows if each.significant and sign * each.difference > 0])
+            if (found := [each.value for each in rows if each.significant and sign * each.as_loss().value < 0])
         ]
         effect = " and ".join(effects) or "is not shown to help or hurt in any"
         sql = select(

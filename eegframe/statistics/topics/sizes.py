@@ -34,7 +34,7 @@ def forecast(study: Analysis) -> Iterator[Statement]:
             designs = [
                 f"{ranged(row.score, row.low, row.high)} from {row.n:,.0f} × {row.m:,.0f} "
                 f"(recruit {row.n_total:,.0f}{f' for {amount(row.cost)}' if study.settings.has_costs else ''})"
-                + (f", with a {percent(row.chance_of_target)} chance of the target" if study.settings.target else "")
+                + (f", with a {percent(row.chance_of_target)} chance of the target" if grid.settings.target else "")
                 for row in rows
             ]
             text = f"By training participants × segments, expect {score_name(grid.first)} {'; '.join(designs)}."
@@ -45,7 +45,11 @@ def forecast(study: Analysis) -> Iterator[Statement]:
 def leading_grids(study: Analysis) -> list[Recruitment]:
     """Return each dataset's grid of sizes to report: a conclusive one, under the largest montage, with a back-test."""
     verdicts = study.recruitment
-    answered = {row.cell.dataset for row in held_out(verdicts) if row.verdict not in UNDECIDED and is_trained(row)}
-    rows = (row for row in verdicts if row.verdict not in UNDECIDED or row.cell.dataset not in answered)
-    chosen = highest(rows, lambda row: (*input_size(row)[:2], not math.isnan(row.backtest_error), row.best_score))
+    answered = {
+        row.condition.datasets for row in held_out(verdicts) if row.verdict not in UNDECIDED and is_trained(row)
+    }
+    rows = (row for row in verdicts if row.verdict not in UNDECIDED or row.condition.datasets not in answered)
+    chosen = highest(
+        rows, lambda row: (*input_size(row)[:2], not math.isnan(row.backtest_error), row.condition.lead(row.best_score))
+    )
     return [grid for row in chosen for grid in study.size_grids if grid.summary is row]

@@ -6,7 +6,7 @@ from eegframe.errors import series
 from eegframe.spec.axes import FULL, MONTAGES
 from eegframe.statistics.analysis import Analysis
 from eegframe.statistics.electrodes import MontageCost, SmallestMontage
-from eegframe.statistics.sentences import ranged, score_name, select
+from eegframe.statistics.sentences import change, ranged, score_name, select, worsens
 from eegframe.statistics.topics.choosing import (
     Statement,
     by_dataset,
@@ -20,20 +20,19 @@ _MODES = {"retrained": "if the model is retrained", "transferred": "without retr
 def montage(study: Analysis) -> Iterator[Statement]:
     chosen = held_out(study.smallest_montage)
     usable = [row for row in chosen if row.full_above_chance]
-    at_chance = (row for row in chosen if all(row.cell.dataset != other.cell.dataset for other in usable))
+    at_chance = (row for row in chosen if all(row.condition.datasets != other.condition.datasets for other in usable))
     by_mode = ([row for row in usable if row.mode == mode] for mode in _MODES)
-    leading = [row for rows in by_mode for row in highest(rows, lambda row: (row.full_score, row.n_candidates))]
-    for row in (*leading, *highest(at_chance, lambda row: row.full_score)):
+    leading = [row for rows in by_mode for row in highest(rows, lambda row: (_full_lead(row), row.n_candidates))]
+    for row in (*leading, *highest(at_chance, _full_lead)):
         full = f"{score_name(row.condition)} of {row.full_score:.3f}"
-        margin = f"shown to stay within {row.margin:g} of the full cap's {full}"
+        margin = f"shown to stay within {row.margin:.3g} of the full cap's {full}"
         how, smaller = _MODES[row.mode], row.montage != FULL
         if not row.full_above_chance:
             text = f"No montage can be advised: the full cap's {full} is not shown to beat chance."
         elif smaller:
-            change = f"loses {_loss(row)}" if row.loss >= 0 else f"gains {ranged(-row.loss, -row.high, -row.low)}"
             text = (
                 f"{how.capitalize()}, {row.n_channels} of {row.full_channels} channels are enough. "
-                f"{row.montage} is the smallest montage {margin}; it {change}."
+                f"{row.montage} is the smallest montage {margin}; it {change(row.loss, row.low, row.high)}."
             )
         else:
             keep = f"Keep all {row.full_channels} channels" + " for now" * bool(row.undecided)
@@ -56,10 +55,10 @@ def _montage_caveats(study: Analysis, row: SmallestMontage) -> Iterator[str]:
 def region(study: Analysis) -> Iterator[Statement]:
     costliest = [row for row in study.region_costs if row.rank == 1]
     # Retraining shows what a region holds; transfer shows only what this fit relied on.
-    retrained = {row.cell.dataset for row in costliest if row.mode == "retrained"}
-    rows = (row for row in costliest if row.mode == "retrained" or row.cell.dataset not in retrained)
-    for row in highest(rows, lambda row: row.full_score):
-        cost = f"{score_name(row.condition)} falls by {_loss(row)} {_MODES[row.mode]}"
+    retrained = {row.condition.datasets for row in costliest if row.mode == "retrained"}
+    rows = (row for row in costliest if row.mode == "retrained" or row.condition.datasets not in retrained)
+    for row in highest(rows, _full_lead):
+        cost = f"{worsens(row.condition)} by {_loss(row)} {_MODES[row.mode]}"
         matters = bool(row.significant) and row.loss > 0
         text = (
             f"The {row.region} region matters most. When it is dropped, {cost}."
@@ -75,7 +74,7 @@ def stability(study: Analysis) -> Iterator[Statement]:
     # Report the similarity only beside a loss whose interval lies above zero.
     for losses in by_dataset([row for row in held_out(cosines) if row.low > 0]):
         fewest = min(row.n_channels for row in losses)
-        for row in highest((row for row in losses if row.n_channels == fewest), lambda row: row.full_score):
+        for row in highest((row for row in losses if row.n_channels == fewest), _full_lead):
             floors = (
                 each.similarity
                 for each in study.stability
@@ -83,12 +82,16 @@ def stability(study: Analysis) -> Iterator[Statement]:
             )
             floor = next((f", where different people's have {value:.3f}" for value in floors), "")
             text = (
-                f"Under {row.montage}, {score_name(row.condition)} falls by {_loss(row)} without retraining, while the "
+                f"Under {row.montage}, {worsens(row.condition)} by {_loss(row)} without retraining, while the "
                 f"embeddings keep a cosine of {row.similarity:.3f} with the full cap's{floor}."
             )
             columns = "montage, n_channels, similarity, loss, low, high"
             sql = select("stability", columns, row, MONTAGES, ["mode", "similarity_metric"])
             yield Statement(row, text, sql, MONTAGES)
+
+
+def _full_lead(row: MontageCost) -> float:
+    return row.condition.lead(row.full_score)
 
 
 def _loss(row: MontageCost) -> str:
