@@ -20,21 +20,24 @@ def named_condition(conditions: Sequence[Condition], side: Side) -> Condition:
             f"No finished condition has {side_text(side)}, true labels and a held-out score. "
             "`eegframe sql mean_scores` lists the conditions."
         )
-    found = [each for each in found if each.cell.test_dataset == each.cell.dataset] or found
-    found = [each for each in found if each.cell.test_montage == each.cell.train_montage] or found
+    settled = {*SIZES, "grid"}
+    for tested, fitted in (("test_dataset", "dataset"), ("test_montage", "train_montage")):
+        if alike := [each for each in found if getattr(each.cell, tested) == getattr(each.cell, fitted)]:
+            found, settled = alike, settled | {tested}
     for name in CONDITION_AXES:
-        if name not in SIZES and AXES[name].neutral:
-            found = matching(found, {name: AXES[name].neutral}) or found
-    differing = [name for name in Cell._fields if len({getattr(each.cell, name) for each in found}) > 1]
-    open_axes = [name for name in differing if name not in (*SIZES, "grid")]
+        if name not in SIZES and (neutral := AXES[name].neutral):
+            found = [each for each in found if getattr(each.cell, name) in (neutral, None)] or found
+
+    def values(name: str) -> set[object]:
+        return {getattr(each.cell, name) for each in found} - {None}
+
+    open_axes = [name for name in Cell._fields if name not in settled and len(values(name)) > 1]
     if len({each.study for each in found}) > 1:
         raise InputError(f"Several studies have {side_text(side)}. Choose one with --study.")
     if not open_axes and any(unlike_settings(found[0], each) for each in found):
         open_axes = ["grid"]
     if open_axes:
-        choices = dict.fromkeys(
-            ",".join(f"{name}={value}" for name in open_axes if (value := getattr(each.cell, name)) is not None)
-            for each in found
-        )
+        first = "model" if "model" in open_axes else open_axes[0]  # the other axes may follow from it
+        choices = sorted(f"{first}={value}" for value in values(first))
         raise InputError(f"{side_text(side)} fits several conditions. Add one of: {listing(choices, 12)}.")
     return max(found, key=lambda each: (each.n * each.m, each.n_distinct))

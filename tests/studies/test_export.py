@@ -130,7 +130,7 @@ def test_predict_without_the_store_gives_the_fits_predictions(study, predicted, 
     found = predicted[name]
     assert found.columns == ["recording", "onset", "predicted", "probabilities"]
     assert found["onset"].to_list() == [0, 1.5, 3, 4.5, 6, 7.5] * 2
-    if "age" in CONDITIONS[name]:
+    if "dataset=ages" in CONDITIONS[name]:
         assert found["predicted"].to_numpy() == pytest.approx(expected["predicted_value"].to_numpy(), abs=1e-3)
     else:
         assert found["predicted"].to_list() == expected["predicted"].to_list()
