@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _SUMMARY = """
     SELECT
-        study, grid, list(DISTINCT dataset ORDER BY dataset), list(DISTINCT model ORDER BY model),
+        study, grid, list_sort(list_distinct(list(dataset) || list(test_dataset))), list(DISTINCT model ORDER BY model),
         sum(done), sum(pending), sum(failed), sum(skipped)
     FROM ({}) GROUP BY ALL ORDER BY ALL
 """

@@ -14,7 +14,7 @@ WITH counts AS (
 SELECT * EXCLUDE (condition_id), count / nullif(sum(count) OVER (PARTITION BY condition_id, true_class), 0) AS share
 FROM counts
 QUALIFY rank() OVER (
-    PARTITION BY study, grid, dataset, model
+    PARTITION BY study, grid, dataset, test_dataset, model
     ORDER BY nullif(n_participants, 0) DESC NULLS FIRST, nullif(n_segments, 0) DESC NULLS FIRST
 ) = 1
 ORDER BY ALL;

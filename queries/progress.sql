@@ -1,8 +1,9 @@
--- One row is one model on one dataset in one grid: what kind of weights and data it has, and how far its cells are.
+-- One row is one model on one dataset and test dataset in one grid: its kind of weights and data, and its progress.
 -- Under a split within participants, a cell is done when every participant who can have a result has one.
 WITH whole AS (
     SELECT
-        study, grid, measure, dataset, model, weights, simulated, seen_in_pretraining, cell_id,
+        study, grid, measure, dataset, test_dataset, model, architecture, weights, simulated, seen_in_pretraining,
+        cell_id,
         bool_or(status IN ('failed', 'blocked')) AS has_failed,
         bool_or(status IN ('pending', 'running')) AS is_waiting,
         bool_and(status = 'skipped') AS is_skipped

@@ -22,5 +22,5 @@ JOIN models USING (study, model)
 JOIN paper USING (origin, architecture, pooling)
 WHERE metric = 'auroc' AND level = 'segment' AND evaluation = 'held_out' AND control = 'none'
     AND train_montage = 'full' AND test_montage = 'full' AND n_participants = 0 AND n_segments = 0
-    AND mean IS NOT NULL
+    AND test_dataset = dataset AND mean IS NOT NULL
 ORDER BY ALL;

@@ -5,5 +5,5 @@ SELECT DISTINCT
     COLUMNS(lambda name: name IN getvariable('condition_axes') AND name NOT IN ('pooling', 'test_montage', 'evaluation')),
     split_seed, seed, participant, batch, train_loss, validation_loss
 FROM training
-QUALIFY rank() OVER (PARTITION BY study, grid, dataset ORDER BY split_seed, seed, participant, fold) = 1
+QUALIFY rank() OVER (PARTITION BY study, grid, dataset, test_dataset ORDER BY split_seed, seed, participant, fold) = 1
 ORDER BY ALL;

@@ -5,7 +5,7 @@ WITH trials AS (
 ),
 winners AS (SELECT DISTINCT task_id AS tuning_id, learning_rate AS winner FROM fits WHERE stage = 'tune')
 SELECT DISTINCT
-    study, grid, dataset, model, split_seed, participant, fold, learning_rate, validation_loss,
+    study, grid, dataset, test_dataset, model, split_seed, participant, fold, learning_rate, validation_loss,
     coalesce(learning_rate = winner, false) AS chosen
 FROM trials JOIN fits USING (study, grid, task_id) LEFT JOIN winners USING (tuning_id)
 WHERE fold = 0

@@ -44,9 +44,11 @@ def recolour(spec: Node, colors: Colors) -> None:
         look: Node = {"scheme": colors}
     else:
         names = scales[0]["domain"] if scales and not scales[0].get("clamp") else []  # only continuous scales clamp
-        old = scales[0].get("range", []) if scales else [PALETTE[0]]
+        old = scales[0].get("range", []) if scales else []
         look = {"range": _range(colors, names, old) if names else _listed(colors, 2 if scales else 1)}
-        changed = dict(zip(old, look["range"], strict=False))
+        unlisted = {} if isinstance(colors, Mapping) else {PALETTE[0]: look["range"][0]}  # such as a forecast's band
+        changed = unlisted | dict(zip(old, look["range"], strict=False))
+        look |= {} if names else {"interpolate": "lab"}  # the default, HCL, tints white
     for scale in scales:
         for key in ("scheme", "range", "reverse"):
             scale.pop(key, None)

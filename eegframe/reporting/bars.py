@@ -19,10 +19,11 @@ def _bars(layout: Arrangement, group: str, member: str, colour: alt.Color) -> Ch
         x=alt.X(f"{group}:N", title=group.capitalize(), scale=scale, axis=axis),
         xOffset=alt.XOffset(f"{member}:N", scale=layout.scale(member, paddingInner=0.08)),
     )
-    scores = alt.Scale(zero=True, domainMax=1)  # kappa may be negative
+    ceiling: dict[str, Any] = {} if layout.is_error else {"domainMax": 1}
+    scores = alt.Scale(zero=True, **ceiling, **layout.floor())  # kappa and R² may be negative
     y = alt.Y("mean:Q", title=SCORE, scale=scores, axis=alt.Axis(tickCount=5))
     return alt.layer(
-        placed.mark_bar().encode(y=y, color=colour, tooltip=layout.tooltips()),
+        placed.mark_bar().encode(y=y.stack(None), color=colour, tooltip=layout.tooltips()),
         placed.mark_rule(color=INK).encode(y="low:Q", y2="high:Q"),
         *layout.chance(),
         width=max(90, step * n_groups),
@@ -71,21 +72,27 @@ def published(layout: Arrangement) -> Chart:
     return alt.layer(errors, points, width=340, height=_ROW_HEIGHT * len(layout.values("series")))
 
 
-def controls(layout: Arrangement) -> Chart:
-    marks = _intervals(layout, across("mean", SCORE), "series", "control", size=55)
-    height = (12 + 12 * len(layout.values("control"))) * len(layout.values("series"))
+def _scores_in_rows(layout: Arrangement, group: str, member: str) -> Chart:
+    marks = _intervals(layout, across("mean", SCORE, **layout.floor()), group, member, size=52)
+    height = max(44, (12 + 11 * len(layout.values(member))) * len(layout.values(group)))
     return alt.layer(*layout.chance("x"), *marks, width=340, height=height)
+
+
+def controls(layout: Arrangement) -> Chart:
+    return _scores_in_rows(layout, "series", "control")
+
+
+def dataset_transfer(layout: Arrangement) -> Chart:
+    return _scores_in_rows(layout, "series", "scored")
 
 
 def subgroups(layout: Arrangement) -> Chart:
-    marks = _intervals(layout, across("mean", SCORE), "subgroup", "series", size=48)
-    height = (12 + 10 * len(layout.values("series"))) * max(2, len(layout.values("subgroup")))
-    return alt.layer(*layout.chance("x"), *marks, width=340, height=height)
+    return _scores_in_rows(layout, "subgroup", "series")
 
 
 def montage_loss(layout: Arrangement) -> Chart:
     zero = alt.Chart().transform_aggregate(n="count()").mark_rule(color=GREY).encode(x=alt.XDatum(0))
-    marks = _intervals(layout, across("loss", f"{SCORE} lost"), "montage", "mode", size=42)
+    marks = _intervals(layout, across("loss", layout.lost()), "montage", "mode", size=42)
     height = (10 + 8 * len(layout.values("mode"))) * max(2, len(layout.values("montage")))
     return layout.panels(alt.layer(zero, reference_line("x", "margin"), *marks, width=170, height=height), "series")
 
@@ -105,7 +112,7 @@ def scaling_backtest(layout: Arrangement) -> Chart:
     prediction = f"datum.held_out == 'participants' ? '{kinds[1]}' : '{kinds[2]}'"
     chart = alt.layer(
         alt.Chart().mark_rule(color=GREY).encode(x="low:Q", x2="high:Q", y=y),
-        point.transform_calculate(kind=f"'{kinds[0]}'").encode(x=across("measured", SCORE)),
+        point.transform_calculate(kind=f"'{kinds[0]}'").encode(x=across("measured", SCORE, **layout.floor())),
         point.transform_calculate(kind=prediction).encode(x="predicted:Q"),
         width=220,
         height=alt.Step(_ROW_HEIGHT),

@@ -75,6 +75,26 @@ _FIGURES = (
         annotate=heatmaps.label_shares,
     ),
     Figure(
+        "predicted_values",
+        "Predicted against true values",
+        "A point is the mean of a bin of similar true values from at least 5 people, so that it shows nobody's own. "
+        "Error bars are one standard deviation of those people's mean held-out predictions. Perfect predictions lie on "
+        "the dashed line, and those of a model that knows nothing are about level.",
+        curves.predicted_values,
+        (*_SERIES, "bin"),
+        ("predicted_mean", "true_mean", "deviation", "n_people"),
+    ),
+    Figure(
+        "dataset_transfer",
+        "Transfer to another dataset",
+        "Each model is fitted once on one dataset and tested on all of the other. Beside that is its held-out score "
+        "within each dataset, where a grid measures it. Lines are confidence intervals over people. The dashed line "
+        "marks chance on the other dataset.",
+        bars.dataset_transfer,
+        (*_SERIES, "scored"),
+        ("mean", "low", "high", "chance"),
+    ),
+    Figure(
         "subgroup_scores",
         "Score by subgroup",
         "The held-out score among the people of each subgroup that the spec asks for, with their number in brackets. "
@@ -126,7 +146,7 @@ _FIGURES = (
     Figure(
         "region_loss",
         "What losing each region costs",
-        "The full cap's score minus the score without a region, at the region's centre; nose up. A star marks a loss "
+        "How much worse the score is without a region, at the region's centre; nose up. A star marks a loss "
         f"that differs from zero after Holm's correction. {_MODES}",
         scalp.region_loss,
         (*_SERIES, "region", "channel"),
@@ -278,7 +298,8 @@ _FIGURES = (
         "training_curves",
         "Training curves",
         "The loss at each validation check, for the first seed, split and fold. The weights that are scored are "
-        "those of the highest validation AUROC, or of the lowest validation loss if the grid selects by loss.",
+        "those of the highest validation AUROC or R², or of the lowest validation loss if the grid selects by loss. "
+        "A numeric target is standardised first, so always guessing its mean has a loss of about 1.",
         curves.training_curves,
         ("model", "n_participants"),
         ("validation_loss", "train_loss", "batch"),
@@ -287,7 +308,7 @@ _FIGURES = (
         "tuned_rates",
         "Tuning the learning rate",
         "The validation loss of each trial's kept weights, in the first fold. A ring marks the rate that was chosen, "
-        "by validation AUROC unless the grid selects by loss. A cross marks a rate that diverged.",
+        "by validation AUROC or R² unless the grid selects by loss. A cross marks a rate that diverged.",
         curves.tuned_rates,
         ("model", "learning_rate"),
         ("validation_loss", "chosen"),
@@ -295,7 +316,8 @@ _FIGURES = (
     Figure(
         "montage_maps",
         "Montages",
-        "The electrodes that each montage keeps, seen from above with the nose up.",
+        "The electrodes that each montage keeps, seen from above with the nose up. One that is named “in” another "
+        "dataset holds those that both datasets have.",
         scalp.montage_maps,
         (*_MONTAGE, "channel"),
         ("kept", "x", "y", "z"),

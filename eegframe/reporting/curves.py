@@ -55,15 +55,15 @@ def _participants(layout: Arrangement, column: str) -> alt.X:
     return _counts(column, layout.values(column), _AMOUNTS["n"])
 
 
-def _measured(field: str, title: str) -> alt.Y:
-    scale = alt.Scale(zero=False, nice=False, padding=10)
+def _measured(field: str, title: str, **settings: Any) -> alt.Y:
+    scale = alt.Scale(zero=False, nice=False, padding=10, **settings)
     return alt.Y(f"{field}:Q", title=title, scale=scale, axis=alt.Axis(tickCount=6))
 
 
 def _curves(layout: Arrangement, x: alt.X, column: str = "series") -> list[Chart]:
     """Return the layers of means against `x`, a curve for each value of `column`: chance, error bars, lines, points."""
     line, point = layout.style(column)
-    y, bars = _measured("mean", SCORE), alt.Chart()
+    y, bars = _measured("mean", SCORE, **layout.floor()), alt.Chart()
     if "deviation" in layout.columns:  # similarities have no interval
         bars = bars.transform_calculate(low="datum.mean - datum.deviation", high="datum.mean + datum.deviation")
     return [
@@ -122,7 +122,9 @@ def scaling_fit(layout: Arrangement) -> Chart:
     placed = alt.Chart().encode(x=_participants(layout, "n"), color=layout.by_amount("n_segments", "Segments each (m)"))
     bars = placed.mark_rule(strokeOpacity=0.45).encode(y="low:Q", y2="high:Q")
     fit = placed.mark_line(strokeWidth=1.6).encode(y="fitted:Q")
-    return layout.panels(alt.layer(bars, fit, layout.points(placed, y=_measured("measured", SCORE)), **size), "series")
+    return layout.panels(
+        alt.layer(bars, fit, layout.points(placed, y=_measured("measured", SCORE, **layout.floor())), **size), "series"
+    )
 
 
 def label_designs(rows: list[RowDict]) -> list[RowDict]:
@@ -134,7 +136,7 @@ def label_designs(rows: list[RowDict]) -> list[RowDict]:
 
 def forecast(layout: Arrangement) -> Chart:
     along = layout.values("along")[0]
-    x, y = _counts(along, _ROUND_COUNTS, _AMOUNTS[along]), _measured("score", SCORE)
+    x, y = _counts(along, _ROUND_COUNTS, _AMOUNTS[along]), _measured("score", SCORE, **layout.floor())
     curve = alt.Chart().transform_filter("datum.kind == 'curve'").encode(x=x)
     kinds = {kind: look for kind, look in _KINDS.items() if kind in layout.values("kind")}
     colours, shapes = (alt.Scale(domain=list(kinds), range=looks) for looks in zip(*kinds.values(), strict=True))
@@ -164,7 +166,7 @@ def stability(layout: Arrangement) -> Chart:
     line, point = layout.style()
     areas = alt.Scale(range=[25, 170], zero=False)
     size = alt.Size("n_channels:Q", title="Channels", scale=areas, legend=alt.Legend(tickCount=4, tickMinStep=1))
-    y = _measured("loss", f"{SCORE} lost")
+    y = _measured("loss", layout.lost())
     bars = alt.Chart().mark_rule(strokeOpacity=0.35).encode(x=x, y="low:Q", y2="high:Q", color=line["color"])
     points = (
         alt.Chart().mark_point(filled=True, opacity=0.9).encode(x=x, y=y, size=size, tooltip=layout.tooltips(), **point)
@@ -173,6 +175,22 @@ def stability(layout: Arrangement) -> Chart:
     link = floor.mark_rule(strokeOpacity=0.35, strokeDash=[2, 2]).encode(x2="similarity:Q")
     floors = [link, floor.mark_point(size=30, strokeWidth=1)] if "cosine_floor" in layout.reals else []
     return layout.panels(alt.layer(reference_line("y"), bars, points, *floors, **_SIZE), "mode")
+
+
+def predicted_values(layout: Arrangement) -> Chart:
+    x, y = across("true_mean", "True value"), _measured("predicted_mean", "Predicted value")
+    spread = alt.Chart().transform_calculate(
+        low="datum.predicted_mean - datum.deviation", high="datum.predicted_mean + datum.deviation"
+    )
+    colour = layout.by_model().legend(None)
+    chart = alt.layer(
+        alt.Chart().mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1).encode(x=x, y="true_mean:Q"),
+        spread.mark_rule(strokeOpacity=0.7).encode(x=x, y="low:Q", y2="high:Q", color=colour),
+        layout.points(alt.Chart(), x=x, y=y, color=colour),
+        width=190,
+        height=190,
+    )
+    return layout.panels(chart, "series")
 
 
 def training_curves(layout: Arrangement) -> Chart:
@@ -190,7 +208,7 @@ def training_curves(layout: Arrangement) -> Chart:
         placed.transform_fold(["validation_loss", "train_loss"], as_=["part", "loss"])
         .transform_filter("isValid(datum.loss)")
         .mark_line(strokeWidth=1.4)
-        .encode(y=_measured("loss", "Cross-entropy"), strokeDash=dash),
+        .encode(y=_measured("loss", layout.loss.capitalize()), strokeDash=dash),
         placed.mark_circle(size=16, opacity=1).encode(y="validation_loss:Q", tooltip=layout.tooltips()),
         **_SIZE,
     )

@@ -4,13 +4,18 @@ _COLUMNS = {
     "n_train_participants": "Training participants",
     "n_train_segments": "Training segments",
     "n_skipped": "Skipped cells",
+    "n_people": "People",
+    "train_channels": "Channels fitted on",
+    "test_channels": "Channels tested on",
+    "numeric_target": "Numeric target",
+    "within_train": "Within the training dataset",
+    "within_test": "Within the test dataset",
     "series": "Model",
     "curve": "Model and dataset",
     "n": "n",
     "m": "m",
     "n_total": "Participants to recruit",
     "participant_mean": "Mean of own scores",
-    "participant_interval": "Its interval",
     "missing": "Missing channels",
     "similarity_metric": "Similarity",
     "segment_length": "Segment (s)",
@@ -25,4 +30,6 @@ _COLUMNS = {
 
 
 def heading(column: str) -> str:
+    if column.endswith("_interval"):
+        return "Its interval"
     return _COLUMNS.get(column, column.removeprefix("n_").replace("_", " ").capitalize())

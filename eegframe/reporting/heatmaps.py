@@ -7,7 +7,7 @@ from typing import Any
 import altair as alt
 
 from eegframe.reporting.study_results import RowDict
-from eegframe.reporting.style import ALL_FOR_ZERO, FAINT, INK, SCORE, Arrangement, Chart
+from eegframe.reporting.style import ALL_FOR_ZERO, FAINT, FLOOR, INK, SCORE, Arrangement, Chart
 
 LEAST_REACH = 0.02  # of a colour scale from its middle, so that noise does not get the strongest colours
 _TILE_COLOUR = "datum.side == 'difference' ? scale('fill', datum.mean) : scale('color', datum.mean)"
@@ -30,21 +30,29 @@ def difference_fill(field: str, title: str, reverse: bool = False) -> alt.Fill:
 def _with_colours(rows: list[RowDict]) -> list[RowDict]:
     """Add the ends of the colour scales."""
     scores = [row["mean"] for row in rows if row["mean"] is not None and row.get("side") != "difference"] or [0]
+    if max(scores) > FLOOR:
+        scores = [max(FLOOR, score) for score in scores]
     middle, spread = (min(scores) + max(scores)) / 2, max(LEAST_REACH, (max(scores) - min(scores)) / 2)
-    high = min(1, middle + spread)
+    high = min(max(1, *scores), middle + spread)  # only an error can be above 1
     low = high - 2 * spread
     reach = max([LEAST_REACH, *(abs(row["mean"] or 0) for row in rows if row.get("side") == "difference")])
     return [{**row, "reach": reach, "lowest": low, "highest": high} for row in rows]
 
 
-def _number(row: RowDict, style: str) -> str:
-    return f"{row['mean']:{style}}".replace("-", "−") + "†" * bool(row.get("n_skipped"))
+def short(value: float, decimals: int, sign: str = "") -> str:
+    """Return a number that fits a tile: it loses a decimal for each further digit before the point."""
+    further = len(f"{abs(value):.0f}") - 1
+    return f"{value:{sign}z.{max(0, decimals - further)}f}".replace("-", "−")
+
+
+def _number(row: RowDict, decimals: int, sign: str = "") -> str:
+    return short(row["mean"], decimals, sign) + "†" * bool(row.get("n_skipped"))
 
 
 def label_briefly(rows: list[RowDict]) -> list[RowDict]:
     signs = {"pending": "…", "failed": "×"}
     return [
-        row | {"label": signs.get(row["status"], "–") if row["mean"] is None else _number(row, ".2f")}
+        row | {"label": signs.get(row["status"], "–") if row["mean"] is None else _number(row, 2)}
         for row in _with_colours(rows)
     ]
 
@@ -54,9 +62,9 @@ def label_fully(rows: list[RowDict]) -> list[RowDict]:
         if row["mean"] is None:
             return {"why": row["status"]}
         sign = "+" if row.get("side") == "difference" else ""
-        interval = "no interval" if row["low"] is None else f"{row['low']:z.2f} to {row['high']:z.2f}".replace("-", "−")
+        interval = "no interval" if row["low"] is None else f"{short(row['low'], 2)} to {short(row['high'], 2)}"
         seeds = f"{row['n_seeds']} seed{'s' * (row['n_seeds'] != 1)}"
-        return {"label": _number(row, f"{sign}z.3f"), "spread": [interval, seeds]}
+        return {"label": _number(row, 3, sign), "spread": [interval, seeds]}
 
     return [row | text(row) for row in _with_colours(rows)]
 
@@ -65,7 +73,7 @@ def _tiles(layout: Arrangement, x: alt.X, y: alt.Y, font_size: int | None = None
     """Return the layers of tiles that carry a full label or, given `font_size`, a brief one."""
     placed = alt.Chart().encode(x=x, y=y, tooltip=layout.tooltips())
     ends = alt.ExprRef("[data('rows')[0].lowest, data('rows')[0].highest]")
-    scale = alt.Scale(scheme="viridis", domain=ends, clamp=True)
+    scale = alt.Scale(scheme="viridis", domain=ends, clamp=True, reverse=layout.is_error)  # bright is good
     colour = alt.Color("mean:Q", title=SCORE, scale=scale, legend=alt.Legend(gradientLength=90, tickCount=4))
     scores = placed.transform_filter("isValid(datum.mean) && datum.side != 'difference'")
     tiles = [placed.mark_rect(color=FAINT, stroke="white"), scores.mark_rect(stroke="white").encode(color=colour)]
@@ -155,7 +163,7 @@ def paired(layout: Arrangement) -> Chart:
     x, y = _segments(layout), _participants(layout)
     grey, coloured, *text = _tiles(layout, x, y)
     differing = grey.transform_filter("isValid(datum.mean) && datum.side == 'difference'")
-    difference = differing.mark_rect(stroke="white").encode(fill=difference_fill("mean", "Difference"))
+    difference = differing.mark_rect(stroke="white").encode(fill=difference_fill("mean", "Difference", layout.is_error))
     width, height = max(110, _WIDTH * len(layout.values("n_segments"))), _HEIGHT * len(layout.values("n_participants"))
     chart = alt.layer(grey, coloured, difference, *text, width=width, height=height)
     return layout.panels(chart, "side", titles="panel")

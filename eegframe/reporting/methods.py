@@ -3,15 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from eegframe.errors import counted, series
 from eegframe.measures.registry import MEASURES
 from eegframe.measures.usual import UsualGrid
 from eegframe.models.external.kinds import may_lack_weights
-from eegframe.reporting.study_results import RowDict, StudyResults
+from eegframe.reporting.pipeline_methods import pipeline_sentence, pipeline_works
+from eegframe.reporting.study_results import RowDict, StudyResults, trains
 from eegframe.spec.axes import AXES, FULL
 from eegframe.spec.grids import Grid, ScoredGrid
-from eegframe.spec.targets import Classes
 from eegframe.statistics.designs import ASSURANCE
 from eegframe.statistics.sentences import percent
 
@@ -51,6 +52,12 @@ _MONTAGE_KINDS = {
     "random": "drawn at random",
     "drop_regions": "the full cap without a region",
 }
+_POOLED = {
+    "classes": "Under cross-validation, predictions were pooled over folds, and AUROC ranked them within each fold "
+    "(folds that test only one label were ranked together).",
+    "regression": "Predicted numbers were pooled over folds. R² compares their squared error with that of the tested "
+    "values' mean, so it can be below 0. For Pearson's r, each fold's training mean was taken out first.",
+}
 _PREPARED = """
     SELECT model, dataset, (settings -> 'preprocessing')::TEXT AS used, count(DISTINCT recording) AS n,
         sum(n) OVER (PARTITION BY model, dataset)
@@ -72,7 +79,7 @@ _FOLDS = "SELECT min(n_folds), max(n_folds) FROM stored.plan('splits') WHERE stu
 _LOWEST_NYQUIST = "SELECT min(sfreq) / 2 FROM recordings WHERE study = ? AND dataset = ? AND included"
 _OF_MODELS = """
     SELECT model, list(DISTINCT {0} ORDER BY {0}) FROM cells
-    WHERE study = ? AND grid = ? AND status <> 'skipped' GROUP BY model ORDER BY model
+    WHERE study = ? AND grid = ? AND model IN ? AND status <> 'skipped' GROUP BY model ORDER BY model
 """
 
 
@@ -93,14 +100,13 @@ def references(results: StudyResults) -> list[str]:
     """Return the works behind the designs, data and models of this study."""
     grids = _grids(results).values()
     montages = any(name != FULL for grid in grids for name, _ in grid.montages())
-    diversity = any(
-        results.trains(name) or getattr(grid, "n_participants", [])[1:] for name, grid in _grids(results).items()
-    )
+    sizes = any(getattr(grid, "n_participants", [])[1:] for grid in grids)
+    diversity = sizes or any(map(trains, results.rows("progress")))
     works = [
         montages and _MONTAGE_PAPER,
         diversity and _DIVERSITY_PAPER,
         *(_DATA.get(row["origin"]) for row in results.rows("cohorts") if not row["simulated"]),
-        *(row["citation"] for row in results.models),
+        *(work for row in results.models for work in (row["citation"], *pipeline_works(row, results))),
         _MNE,
     ]
     return list(dict.fromkeys(work for work in works if work))
@@ -126,12 +132,15 @@ def _dataset(row: RowDict, results: StudyResults) -> str:
     drawn = f" A sample of {sample['n']:,} participants was drawn at random (seed {sample['seed']})." if sample else ""
     is_named = len(row["classes"]) == 2 and not results.hides_classes(row["dataset"])
     positive = f" The positive class was {row['classes'][-1]}." * is_named
+    target = f"target: {number}" if (number := results.numeric_target(row)) else f"classes: {results.classes(row)}"
+    use = f"The signal {_REFERENCES[row['reference']]}.{_split(row, section['split'], results)}"
+    if row["tested_only"]:
+        use = "It was not split, and no model was fitted on it. It was referenced as each model's training data was."
     return (
         f"The {'simulated ' * row['simulated']}dataset “{row['dataset']}” gave {counted(row['n_segments'], 'segment')} "
         f"of {row['segment_length']:g} s from {counted(row['n_participants'], 'participant')} "
-        f"({counted(row['n_recordings'], 'recording')}, {counted(row['n_channels'], 'channel')}; classes: "
-        f"{results.classes(row)}).{positive}{drawn} {' '.join(_segments(section))}{cleaning} "
-        f"The signal {_REFERENCES[row['reference']]}.{_split(row, section['split'], results)}"
+        f"({counted(row['n_recordings'], 'recording')}, {counted(row['n_channels'], 'channel')}; {target})."
+        f"{positive}{drawn} {' '.join(_segments(section))}{cleaning} {use}"
     )
 
 
@@ -156,7 +165,8 @@ def _split(row: RowDict, split: RowDict, results: StudyResults) -> str:
     """Describe the split that was made, which few participants or sessions can take far from the one asked for."""
     by, within, place = split["by"], row["within_participant"], [results.study, row["dataset"]]
     if not (parts := results.snapshot.rows(_PARTS, place)):
-        return ""  # nothing is scored
+        return ""  # nothing is scored within it
+    strata = [field for stratum in split["stratify"] for field in stratum]
     if split["ratios"] or split["field"]:
         sizes = [n_segments if within else n_people for _, n_people, n_segments in parts]
         ratios = ":".join(f"{round(size / min(sizes), 1):g}" for size in sizes)
@@ -173,8 +183,9 @@ def _split(row: RowDict, split: RowDict, results: StudyResults) -> str:
         design = f"cross-validation by {by} in {folds}"
         if (asked := split["folds"]) and not isinstance(asked, int):
             design = f"leave-one-{asked['field'] if isinstance(asked, dict) else by}-out cross-validation ({folds})"
+        elif row["kind"] == "regression":
+            strata.append("the target's value")
         text = f"Each participant had their own models, scored by {design}" if within else f"Scores come from {design}"
-    strata = [field for stratum in split["stratify"] for field in stratum]
     return f" {text}{f', stratified by {series(strata)}' if strata else ''}."
 
 
@@ -200,7 +211,7 @@ def _models(results: StudyResults) -> Iterator[str]:
         is_unknown = row["weights"] == "random" and may_lack_weights(row["architecture"])
         weights = " without a checkpoint" if is_unknown else _WEIGHTS[row["weights"]]
         network = f"the {row['architecture']} architecture{size}{weights}"
-        yield f"“{row['model']}” is {network}{checksum}{precision}."
+        yield pipeline_sentence(row, results) or f"“{row['model']}” is {network}{checksum}{precision}."
         own = inputs.get(row["model"], {})
         for described, places in own.items():
             yield f"Its input{f' from {series(places)}' * (len(own) > 1)} was {described}."
@@ -209,7 +220,8 @@ def _models(results: StudyResults) -> Iterator[str]:
 def _montages(results: StudyResults) -> list[str]:
     sql = """
         SELECT dataset, montage_family, kind, list_sort(list(DISTINCT n_channels))
-        FROM montages WHERE study = ? AND kind <> 'full' AND n_channels IS NOT NULL GROUP BY ALL ORDER BY ALL
+        FROM montages WHERE study = ? AND kind NOT IN ('full', 'shared') AND n_channels IS NOT NULL
+        GROUP BY ALL ORDER BY ALL
     """
     return [
         f"On “{dataset}”, “{family}” has {series(counts, 'or')} channels: {_MONTAGE_KINDS[kind]}."
@@ -217,10 +229,10 @@ def _montages(results: StudyResults) -> list[str]:
     ]
 
 
-def _of_models(column: str, name: str, results: StudyResults) -> str:
-    """Return the values that the planned cells of a grid have, and for which models if these differ."""
+def _of_models(results: StudyResults, name: str, among: list[str], column: str) -> str:
+    """Return the values that some models' planned cells of a grid have, and for which models if these differ."""
     models: dict[str, list[str]] = {}
-    for model, values in results.snapshot.rows(_OF_MODELS.format(column), [results.study, name]):
+    for model, values in results.snapshot.rows(_OF_MODELS.format(column), [results.study, name, among]):
         models.setdefault(series(values, "or"), []).append(f"“{model}”")
     return "; ".join(values + f" for {series(own)}" * (len(models) > 1) for values, own in models.items())
 
@@ -234,22 +246,19 @@ def _grids(results: StudyResults) -> dict[str, Grid]:
 
 def _grid(name: str, grid: Grid, results: StudyResults) -> list[str]:
     """Describe a grid in its measure's words, and count its cells without a result."""
-    sql = "SELECT DISTINCT model, measure, architecture FROM cells WHERE (study, grid) = (?, ?) ORDER BY ALL"
-    models = defaultdict(list)
-    for model, measure, architecture in results.snapshot.rows(sql, [results.study, name]):
-        models[MEASURES[measure].for_architecture(architecture)].append(model)
-    sentences = [
-        sentence
-        for measure, own in models.items()
-        for sentence in measure.methods(
-            measure.own_keys(grid, model=sorted(own, key=grid.model.index)),
-            lambda axis: _of_models(axis, name, results),
-            Classes,
-        )
-    ]
+    rows, parts = results.progress(name), defaultdict(list)
+    for row in sorted(rows, key=lambda row: (grid.dataset.index(row["dataset"]), grid.model.index(row["model"]))):
+        measure = MEASURES[row["measure"]].for_architecture(row["architecture"])
+        parts[measure, results.target(row["dataset"])].append(row)
+    sentences: list[str] = []
+    for (measure, target), own in parts.items():
+        names = {axis: list(dict.fromkeys(row[axis] for row in own)) for axis in ("dataset", "model")}
+        planned = partial(_of_models, results, name, names["model"])
+        said = list(measure.methods(measure.own_keys(grid, **names), planned, target))
+        # What the measures share, such as the number of seeds, is said once, after the last of them.
+        sentences = [sentence for sentence in sentences if sentence not in said] + said
     axes = [(AXES[key], values) for key, values in grid if key in AXES and values != [AXES[key].neutral]]
     sentences += [axis.sentence.format(series(values, "or")) for axis, values in axes if axis.sentence]
-    rows = [row for row in results.rows("progress") if row["grid"] == name]
     counts = {status: sum(row[status] for row in rows) for status in ("done", "skipped", "failed", "pending")}
     words = {"skipped": "could not exist", "failed": "failed", "pending": "had not been run when this was written"}
     if missing := [f"{counts[status]:,} {word}" for status, word in words.items() if counts[status]]:
@@ -260,9 +269,9 @@ def _grid(name: str, grid: Grid, results: StudyResults) -> list[str]:
 def _statistics(results: StudyResults) -> list[str]:
     if not any(isinstance(grid, ScoredGrid) for grid in _grids(results).values()):
         return []
-    sentences = [
-        "Under cross-validation, predictions were pooled over folds, and AUROC ranked them within each fold (folds "
-        "that test only one label were ranked together).",
+    sql = "SELECT DISTINCT kind FROM datasets WHERE study = ? AND n_folds > 1 ORDER BY kind"
+    sentences = [_POOLED[kind] for (kind,) in results.snapshot.rows(sql, [results.study])]
+    sentences += [
         f"Intervals ({results.confidence}) are over people. Their variance adds a leave-one-participant-out jackknife "
         "over those tested; the luck of the training pool, in which each person is taken to move the score as much as "
         "a tested person does; and any spread between seeds and folds beyond those two. Where each participant had "
@@ -278,8 +287,7 @@ def _statistics(results: StudyResults) -> list[str]:
             f"chance, with weak priors on a, b and p. Their intervals come from {results.spec['advice']['resamples']:,}"
             f" such curves. A design for a target was sized for an {percent(ASSURANCE)} chance of reaching it."
         )
-    has_folds = results.snapshot.rows("SELECT 1 FROM datasets WHERE study = ? AND n_folds > 1", [results.study])
-    return sentences if has_folds else sentences[1:]
+    return sentences
 
 
 def _software(results: StudyResults) -> list[str]:

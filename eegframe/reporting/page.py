@@ -19,7 +19,7 @@ from eegframe.reporting.catalog import FIGURES
 from eegframe.reporting.export import check_formats, export
 from eegframe.reporting.figures import drawing
 from eegframe.reporting.headings import heading
-from eegframe.reporting.study_results import StudyResults, shown_query
+from eegframe.reporting.study_results import StudyResults, other_dataset, shown_query
 from eegframe.reporting.style import CONFIG
 from eegframe.reporting.tables import TABLES, tabulate
 from eegframe.reporting.views import Figure, View, varying, views
@@ -29,7 +29,11 @@ from eegframe.store.files import writing_to
 from eegframe.store.store import Store
 
 SECTIONS = {
-    "Scores": ("within_montage", "score_by_pooling", "published", "controls", "confusion_matrix", "subgroup_scores"),
+    "Scores": (
+        *("within_montage", "score_by_pooling", "published", "controls", "confusion_matrix", "predicted_values"),
+        "subgroup_scores",
+    ),
+    "Other datasets": ("dataset_transfer", "transfer_scores"),
     "Fewer electrodes": (
         "fewest_channels",
         "montage_transfer",
@@ -125,11 +129,11 @@ def _problem(name: str, error: InputError) -> str:
 
 
 def _by_dataset_and_measure(found: list[View], results: StudyResults) -> list[list[View]]:
-    """Group views by dataset and measure. Each group is a figure, so that none is hidden behind a menu."""
+    """Group views by dataset, test dataset and measures. Each group is a figure, so that no menu hides one."""
     groups: dict[tuple[Any, ...], list[View]] = {}
     for view in found:
-        measure = results.spec["grids"][grid]["measure"] if (grid := view.condition.get("grid")) else None
-        groups.setdefault((view.condition.get("dataset"), measure), []).append(view)
+        measures = frozenset(row["measure"] for row in results.progress(view.condition.get("grid")))
+        groups.setdefault((view.condition.get("dataset"), other_dataset(view.condition), measures), []).append(view)
     return list(groups.values())
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import altair as alt
 
-from eegframe.reporting.heatmaps import LEAST_REACH, contrasting, difference_fill
+from eegframe.reporting.heatmaps import LEAST_REACH, contrasting, difference_fill, short
 from eegframe.reporting.study_results import RowDict
-from eegframe.reporting.style import GREY, PALETTE, SCORE, Arrangement, Chart
+from eegframe.reporting.style import GREY, PALETTE, Arrangement, Chart
 
 # Metres in the head frame. The sphere that fits the scalp is centred above and just in front of the ear line.
 _CENTRE = (0.0, 0.018, 0.04)
@@ -93,7 +93,7 @@ def one_disc_per_region(rows: list[RowDict]) -> list[RowDict]:
             "channel": ", ".join(row["channel"] for row in members),
             "right": fmean(row["right"] for row in members),
             "front": fmean(row["front"] for row in members),
-            "label": f"{loss:z.2f}".replace("-", "−") + "*" * bool(members[0]["significant"]),
+            "label": short(loss, 2) + "*" * bool(members[0]["significant"]),
             "reach": reach,
         }
         for members in regions.values()
@@ -103,7 +103,7 @@ def one_disc_per_region(rows: list[RowDict]) -> list[RowDict]:
 
 def region_loss(layout: Arrangement) -> Chart:
     few = len(layout.values("region")) <= 10
-    colour = difference_fill("loss", f"{SCORE} lost", reverse=True)
+    colour = difference_fill("loss", layout.lost(), reverse=True)
     discs = (
         alt.Chart().mark_circle(size=900 if few else 600, opacity=1, stroke=GREY, strokeWidth=0.5).encode(fill=colour)
     )

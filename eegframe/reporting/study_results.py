@@ -13,10 +13,11 @@ from eegframe.measures.registry import MEASURES
 from eegframe.models.external.kinds import may_lack_weights
 from eegframe.spec.axes import AXES, MONTAGES, SIZES
 from eegframe.spec.grids import Pooling
-from eegframe.spec.targets import METRICS
+from eegframe.spec.targets import METRICS, Classes, Numbers, Target
 from eegframe.sql.queries import query_text
 from eegframe.sql.statements import words
 from eegframe.statistics.querying import AnalysedSnapshot
+from eegframe.statistics.sentences import amount
 
 RowDict = dict[str, Any]
 
@@ -26,14 +27,28 @@ _LEFT_OUT = "Some means leave out participants or seeds that were skipped; a til
 
 
 def shown_query(name: str) -> str:
-    """Return the SQL behind a figure or table: its bundled query, with the intervals of any mean scores."""
+    """Return the SQL behind a figure or table: its bundled query, with the intervals of any mean scores.
+
+    Those also give the chance level where it depends on who was tested, as for accuracy and the mean absolute error.
+    """
     if "mean_scores" not in words(text := query_text(name)):
         return text
     return (
-        f"SELECT * FROM (\n{text.rstrip().rstrip(';')}\n)\n"
-        "LEFT JOIN (SELECT condition_id, level, metric, low, high FROM intervals) USING (condition_id, level, metric)\n"
+        f"SELECT * EXCLUDE (guess) REPLACE (coalesce(chance, guess) AS chance) FROM (\n{text.rstrip().rstrip(';')}\n)\n"
+        "LEFT JOIN (SELECT condition_id, level, metric, low, high, chance AS guess FROM intervals)\n"
+        "    USING (condition_id, level, metric)\n"
         "ORDER BY ALL;\n"
     )
+
+
+def other_dataset(row: RowDict) -> str | None:
+    """Return the dataset that a row was tested on, unless that is the one that it was fitted on."""
+    return None if row.get("test_dataset") == row.get("dataset") else row.get("test_dataset")
+
+
+def trains(progress: RowDict) -> bool:
+    """Whether a row of the `progress` query is of a network that is trained, and not of a probe or a pipeline."""
+    return MEASURES[progress["measure"]].for_architecture(progress["architecture"]).TRAINS
 
 
 class StudyResults:
@@ -70,6 +85,23 @@ class StudyResults:
     def alerts(self) -> list[RowDict]:
         return self.snapshot.sql("FROM alerts WHERE study = ?", [self.study]).to_dicts()
 
+    def target(self, dataset: str | None) -> type[Target]:
+        return Numbers if dataset in self._regressions else Classes
+
+    @cached_property
+    def _regressions(self) -> set[str]:
+        return {row["dataset"] for row in self.rows("cohorts") if row["kind"] == "regression"}
+
+    def numeric_target(self, cohort: RowDict) -> str | None:
+        """Describe the number that a row of `cohorts` has to predict. Its range would be two people's own values."""
+        if cohort["kind"] != "regression":
+            return None
+        labels = self.spec["datasets"][cohort["dataset"]]["labels"] or {}
+        sources = [f"the {key} “{labels[key]}”" for key in ("field", "column") if labels.get(key)]
+        moments = {"mean": cohort["target_mean"], "SD": cohort["target_deviation"]}
+        known = [f"{name} {amount(value)}" for name, value in moments.items() if value is not None]
+        return ", ".join([*(sources or ["a number"]), *known])
+
     def hides_classes(self, dataset: str) -> bool:
         """Whether the names of a dataset's classes could reveal personal data.
 
@@ -79,8 +111,10 @@ class StudyResults:
         labels = self.spec["datasets"][dataset]["labels"] or {}
         return dataset in self._labelled_by_participant or bool(labels.get("field") and not labels["map"])
 
-    def classes(self, cohort: RowDict) -> str:
+    def classes(self, cohort: RowDict) -> str | None:
         """Name the classes of a row of `cohorts`, or count them if their names are hidden."""
+        if cohort["kind"] == "regression":
+            return None
         if not self.hides_classes(cohort["dataset"]):
             return listing(cohort["classes"], limit=24)
         field = (self.spec["datasets"][cohort["dataset"]]["labels"] or {}).get("field")
@@ -90,14 +124,19 @@ class StudyResults:
         """Replace hidden names of classes by "negative" and "positive", or by numbers if there are more than two."""
         names = {}
         for cohort in self.rows("cohorts"):
-            dataset, classes = cohort["dataset"], cohort["classes"]
+            classes = cohort["classes"]
             numbers = [f"class {number}" for number in range(1, len(classes) + 1)]
             stand_ins = ["negative", "positive"] if len(classes) == 2 else numbers
-            names[dataset] = dict(zip(classes, stand_ins if self.hides_classes(dataset) else classes, strict=True))
-        return [row | {column: names[row["dataset"]][row[column]] for column in _CLASSES} for row in rows]
+            names[cohort["dataset"]] = dict(zip(classes, stand_ins, strict=True))
+        return [
+            row | {column: names[row["dataset"]][row[column]] for column in _CLASSES}
+            if self.hides_classes(row["dataset"]) or self.hides_classes(row["test_dataset"])
+            else row
+            for row in rows
+        ]
 
-    def trains(self, grid: str | None) -> bool:
-        return bool(measure := grid and self.spec["grids"][grid]["measure"]) and MEASURES[measure].TRAINS
+    def progress(self, grid: str | None) -> list[RowDict]:
+        return [row for row in self.rows("progress") if row["grid"] == grid]
 
     def without_unswept_rates(self, rows: list[RowDict]) -> list[RowDict]:
         """Set the learning rate to None unless a grid sweeps it, so that models with their own rates share a figure."""
@@ -114,13 +153,13 @@ class StudyResults:
         return set(self.snapshot.rows(sql, [self.study]))
 
     def default_scores(self, rows: list[RowDict]) -> list[RowDict]:
-        """For each grid and dataset, keep the rows at the first metric and level of `preferences` that it has."""
+        """Of each grid and pair of datasets, keep the rows at the most preferred metric and level that it has."""
 
         def rank(row: RowDict) -> list[int]:
             preferred = self.preferences(row.get("grid"), row.get("dataset"))
             return [[*preferred[axis], row.get(axis)].index(row.get(axis)) for axis in ("metric", "level")]
 
-        ranked = [((row.get("grid"), row.get("dataset")), rank(row), row) for row in rows]
+        ranked = [((row.get("grid"), row.get("dataset"), other_dataset(row)), rank(row), row) for row in rows]
         best = {place: rank for place, rank, _ in sorted(ranked, key=itemgetter(1), reverse=True)}
         return [row for place, rank, row in ranked if rank == best[place]]
 
@@ -147,7 +186,7 @@ class StudyResults:
         """
         montages = [montage for (montage,) in self.snapshot.rows(sql, [self.study])]
         orders = {
-            "dataset": self.spec["datasets"],
+            **dict.fromkeys(("dataset", "test_dataset"), self.spec["datasets"]),
             "grid": self.spec["grids"],
             **dict.fromkeys(("model", "baseline_model"), self.spec["models"]),
             **dict.fromkeys(("montage", *MONTAGES), montages),
@@ -158,13 +197,18 @@ class StudyResults:
     def preferences(self, grid: str | None, dataset: str | None) -> dict[str, list[str]]:
         """Return the metrics and the levels in the order in which figures offer them."""
         settings = self.spec.get("report", {})
-        by_recording = self.trains(grid) and dataset in self._labelled_by_participant
+        by_recording = grid in self._network_grids and dataset in self._labelled_by_participant
         cka = "cka" if settings.get("cka") == "plain" else "cka_debiased"
+        asked = [settings.get("metric"), self.spec["advice"]["metric"]]
         return {
-            "metric": [settings.get("metric") or self.spec["advice"]["metric"], "auroc", "balanced_accuracy", cka],
+            "metric": [*filter(None, asked), "auroc", "balanced_accuracy", "r2", cka],
             "similarity_metric": ["cosine", cka],
             "level": [settings.get("level") or ("recording" if by_recording else "segment"), "segment", "recording"],
         }
+
+    @cached_property
+    def _network_grids(self) -> set[str]:
+        return {grid for grid in self.spec["grids"] if all(map(trains, self.progress(grid)))}
 
     @cached_property
     def _labelled_by_participant(self) -> set[str]:
@@ -176,9 +220,10 @@ class StudyResults:
 
     def caveats(self, rows: Sequence[RowDict]) -> list[str]:
         """Return the warnings to show with these rows: alerts, simulated data, odd weights, missing results."""
-        grids, datasets = {row.get("grid") for row in rows}, {row.get("dataset") for row in rows}
+        grids, pairs = {row.get("grid") for row in rows}, {(row.get("dataset"), other_dataset(row)) for row in rows}
+        datasets = {dataset for pair in pairs for dataset in pair}
         models = {row.get(column) for row in rows for column in ("model", "baseline_model")}
-        on_data = [row for row in self.rows("progress") if row["dataset"] in datasets]
+        on_data = [row for row in self.rows("progress") if (row["dataset"], other_dataset(row)) in pairs]
         shown = [row for row in on_data if row["model"] in models]
 
         def named(opening: str, found: list[RowDict], column: str = "model") -> list[str]:
@@ -188,8 +233,8 @@ class StudyResults:
         unloaded = [row for row in shown if row["weights"] == "random"]
         random = [row for row in unloaded if row["model"] not in own]
         in_grids = [row for row in shown if row["grid"] in grids]
-        trained = {row["model"] for row in in_grids or shown if self.trains(row["grid"])}
-        scratch = trained - {row["model"] for row in in_grids if not self.trains(row["grid"])}
+        trained = {row["model"] for row in in_grids or shown if trains(row)}
+        scratch = trained - {row["model"] for row in in_grids if not trains(row)}
         simulated = [row for row in self.rows("cohorts") if row["simulated"] and row["dataset"] in datasets]
         frozen = [row for row in unloaded if row["model"] in own - scratch]
         alerts = [row for row in self.alerts if row["dataset"] in datasets] if _has_scores(rows) else []
@@ -207,7 +252,7 @@ class StudyResults:
 
 
 def _has_scores(rows: Sequence[RowDict]) -> bool:
-    return any(row.get("metric") in METRICS or "true_class" in row for row in rows)
+    return any(row.get("metric") in METRICS or {"true_class", "true_mean"} & row.keys() for row in rows)
 
 
 def _seen_in_pretraining(progress: Sequence[RowDict]) -> list[str]:
@@ -216,7 +261,7 @@ def _seen_in_pretraining(progress: Sequence[RowDict]) -> list[str]:
     for row in progress:
         if row["seen_in_pretraining"]:
             condition = ", if the file holds the published weights" * (row["weights"] == "file")
-            models.setdefault(f"Saw {row['dataset']} in pre-training{condition}", {})[row["model"]] = None
+            models.setdefault(f"Saw {row['test_dataset']} in pre-training{condition}", {})[row["model"]] = None
     return [f"{opening}: {', '.join(names)}." for opening, names in models.items()]
 
 

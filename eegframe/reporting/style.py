@@ -22,6 +22,7 @@ DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 SCORE = "\ue000"  # stands for the score's name, so that all metrics share a drawing
 INK, GREY, FAINT = "#222222", "#777777", "#E9E9E9"
 PAGE_WIDTH, LETTER_WIDTH = 900, 6.2
+FLOOR = -1  # the lowest score that is drawn; only R² can be lower
 
 ALL_FOR_ZERO = "datum.value == 0 ? 'all' : datum.value"
 _LABEL_EXPRESSIONS = {
@@ -38,7 +39,7 @@ CONFIG = {
     "view": {"stroke": None},
     "axis": {**_LABELS, "gridColor": FAINT, "domainColor": GREY, "tickColor": GREY, "labelLimit": 240},
     "axisX": {"grid": False},
-    "legend": {**_LABELS, "labelLimit": 260, "titleLimit": 260, "gradientThickness": 10, "symbolOpacity": 1},
+    "legend": {**_LABELS, "labelLimit": 460, "titleLimit": 260, "gradientThickness": 10, "symbolOpacity": 1},
     "header": {**_LABELS, "labelFontSize": 12, "labelFontWeight": "bold", "labelPadding": 5, "labelLimit": 400},
     "title": {
         "anchor": "start",
@@ -57,6 +58,12 @@ class Arrangement:
     """The categories and columns of a view, without its numbers. Views with equal arrangements share a drawing."""
 
     similarity: str | None
+    is_error: bool
+    """Whether the score is an error: lower is better, and it has no ceiling."""
+    floored: bool
+    """Whether the score's axis ends at `FLOOR`."""
+    loss: str
+    """What a network on this dataset minimises."""
     categories: tuple[tuple[str, tuple[Any, ...]], ...]
     colours: tuple[tuple[str, str], ...]
     columns: tuple[str, ...]
@@ -80,6 +87,14 @@ class Arrangement:
 
     def scale(self, column: str, **settings: Any) -> alt.Scale:
         return alt.Scale(domain=self.values(column), **settings)
+
+    def floor(self) -> dict[str, Any]:
+        """Return the settings of the score's scale that end it at `FLOOR`, if it is to end there."""
+        return {"domainMin": FLOOR, "clamp": True} if self.floored else {}
+
+    def lost(self) -> str:
+        """Return the title of how much worse a score is."""
+        return f"{SCORE} {'added' if self.is_error else 'lost'}"
 
     def by_model(self, column: str = "model") -> alt.Color:
         """Give each model its colour. With `column="series"`, the legend also names each model's one pooling."""
@@ -168,5 +183,6 @@ def reference_line(channel: str, field: str | None = None) -> Chart:
     )
 
 
-def across(field: str, title: str) -> alt.X:
-    return alt.X(f"{field}:Q", title=title, scale=alt.Scale(zero=False, padding=10), axis=alt.Axis(tickCount=6))
+def across(field: str, title: str, **settings: Any) -> alt.X:
+    scale = alt.Scale(zero=False, padding=10, **settings)
+    return alt.X(f"{field}:Q", title=title, scale=scale, axis=alt.Axis(tickCount=6))

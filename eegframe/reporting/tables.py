@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eegframe.reporting.headings import heading
-from eegframe.reporting.study_results import RowDict, StudyResults
+from eegframe.reporting.study_results import RowDict, StudyResults, other_dataset
 from eegframe.reporting.views import KEYS
 from eegframe.statistics.sentences import amount, describe, percent, spell
 
@@ -29,13 +29,23 @@ _TABLES = (
         "Held-out scores. Intervals allow for who was tested, who was trained on, and the seeds. Where labels vary "
         "within people, the mean of each participant's own score stands beside the pooled one. The SQL gives the other "
         "metrics and levels too.",
-        ("mean", "interval", "participant_mean", "participant_interval", "n_test_participants", "n_seeds"),
+        ("mean", "interval", "participant_mean", "participant_mean_interval", "n_test_participants", "n_seeds"),
     ),
     Table(
         "paired_comparisons",
         "Paired comparisons",
         "Each condition minus its baseline, paired by participant and seed, with Holm's correction.",
         ("contrast", "value", "baseline", "difference", "interval", "p_holm", "problem"),
+    ),
+    Table(
+        "transfer_scores",
+        "Scores on another dataset",
+        "The score of one fit on all of the other dataset, beside the held-out score within each dataset where a grid "
+        "measures it. The loss is how much worse the transfer is than the score within the test dataset.",
+        (
+            *("train_channels", "test_channels", "score", "score_interval", "within_train", "within_train_interval"),
+            *("within_test", "within_test_interval", "loss", "loss_interval"),
+        ),
     ),
     Table(
         "fewest_channels",
@@ -93,6 +103,7 @@ _TABLES = (
             "segment_length",
             "n_channels",
             "classes",
+            "numeric_target",
             "split_by",
         ),
     ),
@@ -118,18 +129,19 @@ def tabulate(table: Table, results: StudyResults) -> dict[str, Any]:
     """Return a table's text. An axis with one value is stated once, above it, and an empty column is left out."""
     rows = results.default_scores(results.rows(table.name))
     rows = sorted(results.without_unswept_rates(rows), key=lambda row: results.rank("grid", row.get("grid")))
+    rows = [row | {"test_dataset": other_dataset(row)} for row in rows]
     axes = [axis for axis in KEYS if axis in rows[0] and axis not in (*table.columns, "origin")]
     constant = {axis: rows[0][axis] for axis in axes if len({row[axis] for row in rows}) == 1}
     own = [axis for axis in axes if axis not in constant and axis in _OWN_COLUMN]
     others = [axis for axis in axes if axis not in constant and axis not in own]
     listed = [
         row
-        | {"condition": _condition(row, others), "interval": _interval(row)}
-        | {"participant_interval": _interval(row, "participant_mean_")}
+        | {"condition": _condition(row, others)}
+        | {column: _interval(row, column.removesuffix("interval")) for column in table.columns if "interval" in column}
         for row in rows[:MAX_ROWS]
     ]
     if "classes" in table.columns:
-        listed = [row | {"classes": results.classes(row)} for row in listed]
+        listed = [row | _cohort(row, results) for row in listed]
     filled = [
         column for column in ("condition", *table.columns) if any(row[column] not in (None, "") for row in listed)
     ]
@@ -145,13 +157,18 @@ def tabulate(table: Table, results: StudyResults) -> dict[str, Any]:
     }
 
 
+def _cohort(row: RowDict, results: StudyResults) -> RowDict:
+    split = "not split: only tested on" if row["tested_only"] else row["split_by"]
+    return {"classes": results.classes(row), "numeric_target": results.numeric_target(row), "split_by": split}
+
+
 def _condition(row: RowDict, axes: list[str]) -> str:
     """Describe a row's axes, except held-out evaluation and the contrasted axis, which has its own column."""
     said = [axis for axis in axes if axis != row.get("contrast") and (axis, row[axis]) != ("evaluation", "held_out")]
     return " · ".join(describe({axis: row[axis] for axis in said}))
 
 
-def _interval(row: RowDict, prefix: str = "") -> str | None:
+def _interval(row: RowDict, prefix: str) -> str | None:
     low, high = row.get(f"{prefix}low"), row.get(f"{prefix}high")
     return None if low is None else f"{_text('low', low)} to {_text('high', high)}"
 

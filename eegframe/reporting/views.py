@@ -8,15 +8,18 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-from eegframe.reporting.study_results import RowDict, StudyResults
-from eegframe.reporting.style import PALETTE, Arrangement, Chart
+from eegframe.reporting.study_results import RowDict, StudyResults, other_dataset
+from eegframe.reporting.style import FLOOR, PALETTE, Arrangement, Chart
 from eegframe.spec.axes import AXES, SIZES
+from eegframe.spec.targets import METRICS
 from eegframe.statistics.sentences import TITLES, describe
 
 # A figure either draws each of these columns, or has a view for each of its values.
-_FIRST = ("study", "origin", "dataset", "grid", "model", "baseline_model", "pooling", "family", "montage_family")
-KEYS = tuple(dict.fromkeys([*_FIRST, "mode", *AXES, "similarity_metric", "metric", "level"]))
+_FIRST = ("study", "origin", "dataset", "test_dataset", "grid", "model", "baseline_model", "pooling", "family")
+KEYS = tuple(dict.fromkeys([*_FIRST, "montage_family", "mode", *AXES, "similarity_metric", "metric", "level"]))
 _LINE_WIDTH = 100
+_SCORES = ("mean", "score", "measured", "fitted", "predicted")
+_CUT_OFF = f"R² below {FLOOR} is drawn at {FLOOR}.".replace("-", "−")
 Drawing = Callable[[Arrangement], Chart]
 
 
@@ -59,9 +62,11 @@ def views(figure: Figure, results: StudyResults, filters: dict[str, list[Any]] |
     fixed = [axis for axis in KEYS if axis in rows[0] and axis not in figure.shows]
     if "learning_rate" not in figure.shows:
         rows = results.without_unswept_rates(rows)
+    if "model" in figure.shows:
+        rows = _beside_networks(rows, fixed)
     groups = defaultdict(list)
     for row in rows:
-        groups[tuple(row[axis] for axis in fixed)].append(row)
+        groups[tuple(other_dataset(row) if axis == "test_dataset" else row[axis] for axis in fixed)].append(row)
 
     found = []
     for values, group in groups.items():
@@ -73,6 +78,18 @@ def views(figure: Figure, results: StudyResults, filters: dict[str, list[Any]] |
     several_marks = {condition.get("grid") for condition, rows in found if len(rows) > 1}
     found.sort(key=lambda view: [_rank(view[0], axis, results, several_marks) for axis in fixed])
     return [_view(figure, results, condition, group) for condition, group in found]
+
+
+def _beside_networks(rows: list[RowDict], fixed: list[str]) -> list[RowDict]:
+    """Put a model that lacks an axis into its grid's views: a probe is not augmented, and stands beside every rate."""
+    for axis in (axis for axis in fixed if axis in ("augmentation", "learning_rate")):
+        values = defaultdict(set)
+        for row in (row for row in rows if row[axis] is not None):
+            values[row["grid"]].add(AXES[axis].neutral or row[axis])
+        rows = [
+            row | {axis: value} for row in rows for value in (row[axis] is None and values[row["grid"]]) or [row[axis]]
+        ]
+    return rows
 
 
 def _of_one_participant(rows: list[RowDict]) -> list[RowDict]:
@@ -99,7 +116,12 @@ def _rank(condition: RowDict, axis: str, results: StudyResults, several_marks: s
 def _view(figure: Figure, results: StudyResults, condition: RowDict, rows: list[RowDict]) -> View:
     whose = ["one participant's model"] if rows[0].get("participant") else []
     intervals = [f"{results.confidence} intervals"] if "low" in figure.details else []
-    lines = [*_packed([*describe(condition), *whose, *intervals]), *results.caveats(rows)]
+    scores = [row[column] for row in rows for column in _SCORES if column in figure.details and row[column] is not None]
+    ends = [*scores, *(row["low"] for row in rows if row.get("low") is not None)]
+    # One diverged fit can score −1,000, which would flatten all the others. A difference has no such floor.
+    is_score = condition.get("metric") == "r2" and not {"loss", "side"} & {*figure.details, *figure.shows}
+    floored = is_score and bool(scores) and min(ends) < FLOOR < max(scores)
+    lines = [*_packed([*describe(condition), *whose, *intervals]), *results.caveats(rows), *[_CUT_OFF] * floored]
     title = {"text": figure.title, "subtitle": [part for line in lines for part in textwrap.wrap(line, _LINE_WIDTH)]}
     columns = (*figure.shows, *figure.details)
     rows = sorted(rows, key=lambda row: [results.rank(column, row[column]) for column in figure.shows])
@@ -111,9 +133,16 @@ def _view(figure: Figure, results: StudyResults, condition: RowDict, rows: list[
         for row in rows:  # a series is a model under a pooling
             row["series"] = f"{row['model']} ({row['pooling']})" if row.get("pooling") else row["model"]
         categories["series"] = list(dict.fromkeys(row["series"] for row in rows))
+    if len(categories.get("pooling", ())) > 1:  # beside probes, a pipeline or a network is drawn under "none"
+        rows = [row | {"pooling": row["pooling"] or "none"} for row in rows]
+        categories["pooling"] = [pooling or "none" for pooling in categories["pooling"]]
+    metric = METRICS.get(condition.get("metric", ""))
     drawn = figure.annotate(rows) if figure.annotate else rows
     layout = Arrangement(
         similarity=condition.get("similarity_metric"),
+        is_error=metric is not None and metric.direction < 0,
+        floored=floored,
+        loss=results.target(condition.get("dataset")).loss,
         categories=tuple((column, tuple(values)) for column, values in categories.items()),
         colours=tuple(zip((model["model"] for model in results.models), cycle(PALETTE))),
         columns=tuple(column for column in columns if column in drawn[0]),

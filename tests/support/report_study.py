@@ -30,6 +30,9 @@ def every_figure(folder, name="everything", dataset="cohort", model="bandpower",
         "segments": {"length": 1},
         "split": {"ratios": [6, 1, 1]},
     }
+    ages = {"n_participants": 11, "n_trials": 2, "channels": ["C3", "C4", "Cz", "O1"], "seed": 1}
+    ages |= {"target": "continuous", "label_per": "participant"}
+    numeric = {"source": "simulated", "segments": {"length": 1}, "split": {"folds": 2}}
     return {
         "name": name,
         "datasets": {
@@ -38,6 +41,8 @@ def every_figure(folder, name="everything", dataset="cohort", model="bandpower",
             "tiny_late": tiny
             | {"segments": {"length": 1, "offset": 0.25, "overlap": "keep"}, "sample_participants": {"n": 4, "seed": 3}}
             | {"labels": {"positive": "rest"}},
+            "ages": numeric | {"simulate": simulate | ages},
+            "home": numeric | {"simulate": simulate | ages | {"channels": ["C3", "Cz", "O1"], "seed": 2}},
         },
         "models": {
             model: {"architecture": "bandpower"},
@@ -45,6 +50,7 @@ def every_figure(folder, name="everything", dataset="cohort", model="bandpower",
             "tcn": {"preprocess": {"sfreq": 125}},
             "local": {"architecture": "cbramod", "weights": str(write_checkpoint("cbramod", folder))},
             "scratch": {"architecture": "cbramod", "weights": "random"},
+            "csp": {},
         },
         "montages": {family: {"sample": [4, 8]}, "without": {"drop_regions": "each"}},
         "grids": {
@@ -68,6 +74,8 @@ def every_figure(folder, name="everything", dataset="cohort", model="bandpower",
             "versions": probe | {"dataset": ["tiny", "tiny_late"], "n_participants": [1, 2]},
             "frozen": probe | {"dataset": "tiny", "model": "local"},
             "pretraining": train | {"dataset": "tiny", "model": ["local", "scratch"]},
+            "usual": {"dataset": "ages", "test_dataset": ["ages", "home"], "model": [model, "csp", "tcn"]}
+            | {"training": train["training"], "learning_rate": [0.001, 0.01]},
         },
         "advice": {"cost_per_participant": 10, "cost_per_segment": 1, "budget": 400, "target": 0.9}
         | {"designs": [{"n": 30, "m": 12}], "subgroups": ["session"]},
