@@ -13,6 +13,7 @@ from tests.support.recordings import CHANNELS, noise, write
 from tests.support.studies import finish, simulated_spec
 
 PRIVATE = re.compile(r"PID\d|pid\d|HIVPOS|DEPRESSED|WELLNESS|visitX|_raw\.fif|clinic_folder")
+AGES = [f"{20.137 + number**2 / 2:.3f}" for number in range(11)]
 PROBE = {"measure": "probe", "model": "bandpower", "probe": {"c": 1}}
 NETWORKS = """
 from torch import nn
@@ -34,8 +35,8 @@ def clinic(tmp_path_factory):
     for number in range(12):
         write(folder / f"data/PID{number:03}_visitX_raw.fif", noise(number, 9, 16), [*CHANNELS, "ECG"], events=events)
     groups = ["HIVPOS", *["DEPRESSED", "WELLNESS"] * 5]
-    rows = "".join(f"PID{number:03},{group}\n" for number, group in enumerate(groups))
-    (folder / "data/people.csv").write_text(f"id,group\n{rows}")
+    rows = "".join(f"PID{number:03},{group},{AGES[number]}\n" for number, group in enumerate(groups))
+    (folder / "data/people.csv").write_text(f"id,group,age\n{rows}")
     (folder / "networks.py").write_text(NETWORKS)
     return folder
 
@@ -83,6 +84,17 @@ def test_those_left_out_are_counted_and_diagnoses_are_not_named(clinic, tmp_path
 def test_classes_that_are_ids_or_unlisted_values_are_only_counted(clinic, tmp_path, field):
     finish(spec_of(clinic, {"g": {"measure": "similarity", "montage": "full"}}, labels={"field": field}), tmp_path)
     assert f"classes: {12 if field == 'participant' else 3}, by the field “{field}”" in sent(tmp_path)
+
+
+@pytest.mark.parametrize("n_people", [4, 11])
+def test_a_numeric_target_is_shown_only_over_five_people_or_more(clinic, tmp_path, n_people):
+    keys = {"labels": {"field": "age", "kind": "regression"}, "split": {"folds": 2}}
+    people = [f"PID{number:03}" for number in range(n_people)]
+    finish(spec_of(clinic, {"g": PROBE}, select={"participant": people}, **keys), tmp_path)
+    page = sent(tmp_path).split("<script>")[0]
+    assert not [age for age in AGES if age in page]
+    assert "target: the field “age”" + (", mean 37.6, SD 17.2)" if n_people > 4 else ")") in page
+    assert ('data-name="predicted_values"' in page) == (n_people > 4)
 
 
 def test_own_models_skipped_cells_and_failures_name_nobody(clinic, tmp_path):
