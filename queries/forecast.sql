@@ -7,9 +7,9 @@ WITH points AS (
     FROM recruitment_fit
 ),
 placed AS (
-    SELECT *, list(m) FILTER (kind = 'curve') OVER (PARTITION BY study, grid, dataset, model) AS curve_m
+    SELECT *, list(m) FILTER (kind = 'curve') OVER (PARTITION BY study, grid, dataset, test_dataset, model) AS curve_m
     FROM points
-    SEMI JOIN (FROM recruitment WHERE verdict <> 'too_small') USING (study, grid, dataset, model)
+    SEMI JOIN (FROM recruitment WHERE verdict <> 'too_small') USING (study, grid, dataset, test_dataset, model)
 )
 SELECT
     * EXCLUDE (curve_m) REPLACE (CASE kind WHEN 'cell' THEN 'measured' WHEN 'measured' THEN 'curve' ELSE kind END AS kind),

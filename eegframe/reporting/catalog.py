@@ -237,7 +237,7 @@ _FIGURES = (
         "scaling_fit",
         "The fitted scaling curve",
         "Points are measured, with intervals over people. Lines are the curve behind the forecast, which starts at "
-        "chance and rises to a ceiling. Judge it by its back-test.",
+        "chance and levels off. Judge it by its back-test.",
         curves.scaling_fit,
         (*_SERIES, *SIZES, "n"),
         ("fitted", "measured", "low", "high", "m"),

@@ -131,7 +131,7 @@ def _dataset(row: RowDict, results: StudyResults) -> str:
     sample = section["sample_participants"]
     drawn = f" A sample of {sample['n']:,} participants was drawn at random (seed {sample['seed']})." if sample else ""
     is_named = len(row["classes"]) == 2 and not results.hides_classes(row["dataset"])
-    positive = f" The positive class was {row['classes'][-1]}." * is_named
+    positive = f" The positive class was {row['classes'][-1]}." if is_named else ""
     target = f"target: {number}" if (number := results.numeric_target(row)) else f"classes: {results.classes(row)}"
     use = f"The signal {_REFERENCES[row['reference']]}.{_split(row, section['split'], results)}"
     if row["tested_only"]:
@@ -247,7 +247,8 @@ def _grids(results: StudyResults) -> dict[str, Grid]:
 def _grid(name: str, grid: Grid, results: StudyResults) -> list[str]:
     """Describe a grid in its measure's words, and count its cells without a result."""
     rows, parts = results.progress(name), defaultdict(list)
-    for row in sorted(rows, key=lambda row: (grid.dataset.index(row["dataset"]), grid.model.index(row["model"]))):
+    possible = [row for row in rows if row["done"] or row["pending"] or row["failed"]]
+    for row in sorted(possible, key=lambda row: (grid.dataset.index(row["dataset"]), grid.model.index(row["model"]))):
         measure = MEASURES[row["measure"]].for_architecture(row["architecture"])
         parts[measure, results.target(row["dataset"])].append(row)
     sentences: list[str] = []
@@ -271,21 +272,24 @@ def _statistics(results: StudyResults) -> list[str]:
         return []
     sql = "SELECT DISTINCT kind FROM datasets WHERE study = ? AND n_folds > 1 ORDER BY kind"
     sentences = [_POOLED[kind] for (kind,) in results.snapshot.rows(sql, [results.study])]
+    is_numeric = any(row["kind"] == "regression" for row in results.rows("cohorts"))
+    unbounded = " For R² and the mean absolute error, Student's t is applied to the logarithm of the error."
     sentences += [
         f"Intervals ({results.confidence}) are over people. Their variance adds a leave-one-participant-out jackknife "
         "over those tested; the luck of the training pool, in which each person is taken to move the score as much as "
         "a tested person does; and any spread between seeds and folds beyond those two. Where each participant had "
         "their own model, the luck of training is part of that person's score.",
         "Scores have Wilson's interval at that precision, and differences Student's t with Satterthwaite's degrees of "
-        "freedom.",
+        f"freedom.{unbounded * is_numeric}",
         "Differences are paired by participant and seed. Their p-values are corrected by Holm's method; their "
         "intervals are not.",
     ]
     if results.rows("forecast"):
         sentences.append(
             "Forecasts for n participants with m segments each follow Φ(d / (1 + a/n + b/(n·m))^p), scaled to start at "
-            f"chance, with weak priors on a, b and p. Their intervals come from {results.spec['advice']['resamples']:,}"
-            f" such curves. A design for a target was sized for an {percent(ASSURANCE)} chance of reaching it."
+            "chance and move towards a perfect score, with weak priors on a, b and p. Their intervals come from "
+            f"{results.spec['advice']['resamples']:,} such curves. "
+            f"A design for a target was sized for an {percent(ASSURANCE)} chance of reaching it."
         )
     return sentences
 

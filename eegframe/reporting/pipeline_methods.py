@@ -21,8 +21,9 @@ def pipeline_sentence(model: RowDict, results: StudyResults) -> str | None:
         return f"{name} is a scikit-learn estimator from the study's own code ({architecture})."
     if architecture not in ("tangent_space", "csp"):
         return None
-    uses = dict.fromkeys(_uses(model["model"], results))
-    steps = "; or ".join(dict.fromkeys(series(_steps(architecture, *use)) for use in uses))
+    ways = {series(_steps(architecture, *use)): use[0] for use in sorted(_uses(model["model"], results))}
+    kinds = {False: "for classes ", True: "for numbers "} if len(set(ways.values())) > 1 else {}
+    steps = "; or ".join(kinds.get(numeric, "") + way for way, numeric in ways.items())
     return f"{name} is a pipeline: each segment's covariance matrix with OAS shrinkage, then {steps}."
 
 

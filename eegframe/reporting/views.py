@@ -19,7 +19,7 @@ _FIRST = ("study", "origin", "dataset", "test_dataset", "grid", "model", "baseli
 KEYS = tuple(dict.fromkeys([*_FIRST, "montage_family", "mode", *AXES, "similarity_metric", "metric", "level"]))
 _LINE_WIDTH = 100
 _SCORES = ("mean", "score", "measured", "fitted", "predicted")
-_CUT_OFF = f"R² below {FLOOR} is drawn at {FLOOR}.".replace("-", "−")
+_CUT_OFF = f"R² below {FLOOR} is drawn at the end of the axis.".replace("-", "−")
 Drawing = Callable[[Arrangement], Chart]
 
 
@@ -118,8 +118,8 @@ def _view(figure: Figure, results: StudyResults, condition: RowDict, rows: list[
     intervals = [f"{results.confidence} intervals"] if "low" in figure.details else []
     scores = [row[column] for row in rows for column in _SCORES if column in figure.details and row[column] is not None]
     ends = [*scores, *(row["low"] for row in rows if row.get("low") is not None)]
-    # One diverged fit can score −1,000, which would flatten all the others. A difference has no such floor.
-    is_score = condition.get("metric") == "r2" and not {"loss", "side"} & {*figure.details, *figure.shows}
+    # One diverged fit can score −1,000, which would flatten all the others. Losses and tiles have no such axis.
+    is_score = condition.get("metric") == "r2" and not {"loss", "status"} & {*figure.details}
     floored = is_score and bool(scores) and min(ends) < FLOOR < max(scores)
     lines = [*_packed([*describe(condition), *whose, *intervals]), *results.caveats(rows), *[_CUT_OFF] * floored]
     title = {"text": figure.title, "subtitle": [part for line in lines for part in textwrap.wrap(line, _LINE_WIDTH)]}
@@ -133,9 +133,9 @@ def _view(figure: Figure, results: StudyResults, condition: RowDict, rows: list[
         for row in rows:  # a series is a model under a pooling
             row["series"] = f"{row['model']} ({row['pooling']})" if row.get("pooling") else row["model"]
         categories["series"] = list(dict.fromkeys(row["series"] for row in rows))
-    if len(categories.get("pooling", ())) > 1:  # beside probes, a pipeline or a network is drawn under "none"
-        rows = [row | {"pooling": row["pooling"] or "none"} for row in rows]
-        categories["pooling"] = [pooling or "none" for pooling in categories["pooling"]]
+    if len(categories.get("pooling", ())) > 1:  # beside probes, a pipeline or a network needs a place too
+        rows = [row | {"pooling": row["pooling"] or "no pooling"} for row in rows]
+        categories["pooling"] = [pooling or "no pooling" for pooling in categories["pooling"]]
     metric = METRICS.get(condition.get("metric", ""))
     drawn = figure.annotate(rows) if figure.annotate else rows
     layout = Arrangement(

@@ -13,7 +13,7 @@ from eegframe.store.store import Store
 from tests.support.conditions import CELL
 from tests.support.stores import commit, plan_by_hand
 
-DEFAULTS = CELL._replace(grid="g", dataset="d", model="a", montage=None)._asdict()
+DEFAULTS = CELL._replace(grid="g", dataset="d", test_dataset=None, model="a", montage=None)._asdict()
 DEFAULTS |= {"participant": "p", "n_train_participants": 1, "n_train_segments": 2}
 MODELS = [
     {"model": "a", "architecture": "cbramod", "weights": "pretrained", "sha256": "digest", "sfreq": 200},
