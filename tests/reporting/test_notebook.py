@@ -67,7 +67,7 @@ def test_a_chart_takes_a_size_a_title_and_colours(study, name, filters, colors, 
 def test_a_resized_head_stays_round(study):
     image = svg(study.chart("montage_maps", width=300, height=400, colors="teal"))
     assert "h300v300h-300Z" in image
-    assert "A124.95,124.95" in image  # the outline
+    assert "M-124.95,0" in image  # the outline begins at the left ear
     assert 'fill="teal"' in image
 
 
