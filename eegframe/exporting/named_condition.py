@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from eegframe.errors import InputError, listing
 from eegframe.spec.axes import AXES, CONDITION_AXES, SIZES, Cell
-from eegframe.statistics.comparisons import Side, side_text
-from eegframe.statistics.comparisons import _resolve as resolve_side
+from eegframe.statistics.comparisons import Side, resolve_side, side_text
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.pairing import _unlike as unlike_settings
-from eegframe.statistics.pairing import matching
+from eegframe.statistics.pairing import matching, unlike_settings
 
 
 def named_condition(conditions: Sequence[Condition], side: Side) -> Condition:

@@ -1,25 +1,16 @@
 """The `advise` and `compare` commands."""
 
-import textwrap
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 import polars as pl
 
 from eegframe.errors import InputError
-from eegframe.spec.axes import CONDITION_AXES, SIZES
+from eegframe.spec.axes import CONDITION_AXES
 from eegframe.statistics.analysis import Analysis
 from eegframe.statistics.comparisons import Comparison, Side, named_comparisons, named_pairs, side_text
-from eegframe.statistics.findings import findings, subject
+from eegframe.statistics.printout import blocks
 from eegframe.statistics.querying import AnalysedSnapshot
 from eegframe.statistics.rows import frame
-from eegframe.statistics.scaling import Scaling
-from eegframe.statistics.sentences import ranged
-from eegframe.statistics.topics.sizes import leading_grids
-
-WIDTH = 100
-_HELD_OUT = {"participants": "largest n", "segments": "largest m"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +25,12 @@ class Advice:
         return self.snapshot.table(name)
 
     def __repr__(self) -> str:
-        return "\n\n".join(paragraph for study in self.analyses for paragraph in _paragraphs(study))
+        return "\n\n".join(block.text() for study in self.analyses for block in blocks(study))
+
+    def _repr_html_(self) -> str:
+        shown = "".join(block.html() for study in self.analyses for block in blocks(study))
+        # The classes keep MathJax from reading a name with dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width: 50em">{shown}</div>'
 
 
 def compare(snapshot: AnalysedSnapshot, first: Side, second: Side) -> pl.DataFrame:
@@ -65,65 +61,3 @@ def narrowed(compared: pl.DataFrame) -> pl.DataFrame:
     marks += ["weights"] if compared["weights"].is_in(["random", "file"]).any() else []
     results = "score", "baseline_score", "difference", "low", "high", "p_holm", "significant"
     return compared.select(*varying, *marks, "metric", "level", *results)
-
-
-def _paragraphs(study: Analysis) -> Iterator[str]:
-    settings, found = study.settings, findings(study)
-    yield f"Study {study.study}. Ranges are {100 * settings.confidence:g}% intervals."
-    if not found:
-        yield "There is nothing to advise on: that needs a grid whose measure is probe or train."
-        return
-    # A caveat that applies to every finding is printed once, at the top.
-    own = [row.caveats for row in found if row.subject]
-    common = [caveat for caveat in own[0] if all(caveat in other for other in own)] if own else []
-    if common:
-        yield _wrapped(" ".join(common))
-    for settled, rows in groupby(found, lambda row: row.settled):
-        if not settled:
-            yield "Not settled by this run:"
-        for row in rows:
-            rest = [caveat for caveat in row.caveats if caveat not in common]
-            below = [_wrapped(" ".join([f"[{row.subject}]", *rest]), "    ")] if row.subject else []
-            yield "\n".join([_wrapped(row.finding, f"{row.rank:>2}. "), *below])
-
-    leading = leading_grids(study)
-    for grid in leading:
-        yield _back_test(grid.scaling, subject(study, grid.first, SIZES))
-    if hint := _next_step(study):
-        yield _wrapped(hint)
-    if len(study.size_grids) > len(leading):
-        yield _wrapped("The tables recruitment, recommendations and forecasts hold the other models and conditions.")
-    yield _wrapped('The query behind each finding: eegframe sql "SELECT rank, sql FROM findings"')
-
-
-def _next_step(study: Analysis) -> str | None:
-    settings = study.settings
-    if not study.size_grids:
-        hint = "To learn whom to recruit, give a grid several n_participants, such as [4, 8, 16, all]."
-        return None if study.progress[0] else hint
-    if not (settings.budget or settings.target):
-        return "For the number to recruit, give a score to reach with --target, or costs and a --budget."
-    if study.recommendations and all(row.status == "too_small" for row in study.recommendations):
-        return "No design is recommended, since no grid gives a verdict."
-    return None
-
-
-def _back_test(scaling: Scaling, subject: str) -> str:
-    if not scaling.back_test:
-        return _wrapped(f"No back-test: without its largest cells the grid is too small to fit. [{subject}]")
-    lines = [
-        _wrapped(f"Back-test: the curve fitted without its largest cells, against those cells. [{subject}]"),
-        f"    {'held out':<12}{'n':>6}{'m':>6}  {'predicted':>9}  {'error':>6}  measured",
-    ]
-    lines += [
-        f"    {_HELD_OUT[row.held_out]:<12}{row.n:>6.0f}{row.m:>6.0f}  {row.predicted:>9.3f}  "
-        f"{row.error:>+z6.3f}  {ranged(row.measured, row.low, row.high)}"
-        for row in scaling.back_test
-    ]
-    return "\n".join(lines)
-
-
-def _wrapped(text: str, prefix: str = "") -> str:
-    return textwrap.fill(
-        text, WIDTH, initial_indent=prefix, subsequent_indent=" " * len(prefix), break_on_hyphens=False
-    )

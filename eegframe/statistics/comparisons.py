@@ -84,7 +84,7 @@ def _tested(contrast: str, found: Sequence[tuple[Pair, str, str]], confidence: f
 def named_pairs(studies: Sequence[Sequence[Condition]], first: Side, second: Side) -> list[list[Pair]]:
     """In each study, pair every condition that matches `first` with the one that differs from it as `second` says."""
     everything = [condition for conditions in studies for condition in conditions if condition.repeats]
-    wanted, baseline = _resolve(first, everything), _resolve(second, everything)
+    wanted, baseline = resolve_side(first, everything), resolve_side(second, everything)
     if "test_dataset" in wanted and "dataset" in baseline:  # otherwise it would follow the dataset
         baseline.setdefault("test_dataset", wanted["test_dataset"])
     return [list(pairs(matching(conditions, wanted), conditions, baseline)) for conditions in studies]
@@ -116,7 +116,7 @@ def _parse(side: Side) -> dict[str, str]:
     return wanted
 
 
-def _resolve(side: Side, conditions: Sequence[Condition]) -> dict[str, object]:
+def resolve_side(side: Side, conditions: Sequence[Condition]) -> dict[str, object]:
     """Convert one side's text to axis values, and check that some condition has each."""
     wanted = {}
     for name, text in _parse(side).items():

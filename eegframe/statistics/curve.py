@@ -33,14 +33,18 @@ class Curves:
     chance: float
     span: float
     """A perfect score minus chance. It is negative where lower is better."""
+    start: np.ndarray
+    """Where each curve starts, as a share of `span` from chance."""
 
     @classmethod
     def fit(cls, n: np.ndarray, m: np.ndarray, spread: Spread, chance: float, count: int, seed: int) -> Self:
         """Draw `count` curves for the scores `spread`, measured at `n` and `m`."""
         rng, largest = np.random.default_rng(seed), np.argmax(n * m)
-        span = spread.metrics[0].best - chance
+        metric = spread.metrics[0]
+        span = metric.best - chance
         edge = 1 - spread.step / 2 / abs(span)
-        z = _separation(np.clip((spread.mean - chance) / span, -edge, edge))
+        # With little data a regression does far worse than guessing, which says nothing of its ceiling.
+        z = _separation(np.clip((spread.mean - chance) / span, -edge if metric.is_bounded else 0, edge))
         slope = np.sqrt(np.pi / 2) * np.exp(z**2 / 2) / span
         covariance = spread.covariance() * np.outer(slope, slope)
         weights = np.sqrt(n * m) / np.sqrt(n * m).sum()  # decisions are about large cells
@@ -57,23 +61,25 @@ class Curves:
 
         shapes = shapes[drawn]
         solver = weights * shapes / (shapes**2 @ weights)[:, None]
-        luck = slope * (spread.draw(count, rng) - spread.mean)
+        scores = spread.draw(count, rng)
+        luck = slope * (scores - spread.mean)
         unexplained = (z - (solver @ z)[:, None] * shapes) ** 2 @ weights - own @ weights
         form_error = np.sqrt(np.maximum(unexplained, 0)) * rng.standard_normal(count) / shapes[:, largest]
         d = np.sum(solver * (z + luck), axis=1) + form_error
-        return cls(np.maximum(d, 0)[:, None], a[drawn], b[drawn], power[drawn], chance, span)
+        # An error's chance level is the pilot's own spread of values. A curve that is worse shows it to be too low.
+        start = np.minimum((scores[:, [largest]] - chance) / span, 0) * metric.has_unit
+        return cls(np.maximum(d, 0)[:, None], a[drawn], b[drawn], power[drawn], chance, span, start)
 
     def scores(self, n: np.ndarray | float, m: np.ndarray | float) -> np.ndarray:
         """Return each curve's score at each design: (n_curves, n_designs)."""
         z = self.d * (1 + self.a / n + self.b / (n * m)) ** -self.power
-        return self.chance + self.span * erf(z / np.sqrt(2))
+        return self.chance + self.span * (self.start + erf(z / np.sqrt(2)))
 
     def participants_for(self, target: float, m: np.ndarray) -> np.ndarray:
         """Return the n (n_curves, n_m) at which each curve reaches `target`; infinite if it never does."""
-        if (share := (target - self.chance) / self.span) <= 0:
-            return np.zeros((len(self.d), len(m)))
-        room = (self.d / _separation(np.array(share))) ** (1 / self.power) - 1
-        with np.errstate(divide="ignore"):
+        needed = _separation(np.clip((target - self.chance) / self.span - self.start, 0, 1))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            room = np.where(needed > 0, (self.d / needed) ** (1 / self.power) - 1, np.inf)
             return (self.a + self.b / m) / np.maximum(room, 0)
 
 

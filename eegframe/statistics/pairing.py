@@ -65,7 +65,11 @@ class Pair:
     @cached_property
     def repeats(self) -> list[tuple[Repeat, Repeat]]:
         """The finished repeats that the two sides share, on the participants whom both have."""
-        both = ((a.shared_with(b), b.shared_with(a)) for a, b in _shared(self.condition, self.baselines[0]))
+        first, second = self.condition, self.baselines[0]
+        shared = _shared(first, second)
+        if first.cell.test_dataset != second.cell.test_dataset and (first.is_transfer or second.is_transfer):
+            shared = [(a, replace(b, participants=-1 - b.participants)) for a, b in shared]  # nobody is in both
+        both = ((a.shared_with(b), b.shared_with(a)) for a, b in shared)
         return [(a, b) for a, b in both if len(a.participants) and len(b.participants)]
 
     def spread(self, score: int) -> Spread:
@@ -123,20 +127,20 @@ def pairs(
         found = nearest(first, found)
         # Two grids may hold the very same cells.
         distinct = {frozenset(b.task_id for _, b in _shared(first, second)): second for second in found}
-        unlike = sorted({key for second in found if "grid" not in baseline for key in _unlike(first, second)})
+        unlike = sorted({key for second in found if "grid" not in baseline for key in unlike_settings(first, second)})
         if found and ((pair := Pair(first, list(distinct.values()), unlike)).problem or pair.repeats):
             yield pair
 
 
 def nearest(first: Condition, found: list[Condition]) -> list[Condition]:
     """Keep the partners that share the settings of `first`, and its grid, `missing` and learning rate, if any does."""
-    found = [second for second in found if not _unlike(first, second)] or found
+    found = [second for second in found if not unlike_settings(first, second)] or found
     for name in LOOSE:
         found = matching(found, {name: getattr(first.cell, name)}) or found
     return found
 
 
-def _unlike(first: Condition, second: Condition) -> list[str]:
+def unlike_settings(first: Condition, second: Condition) -> list[str]:
     return [key for key, value in first.settings.items() if second.settings.get(key, value) != value]
 
 

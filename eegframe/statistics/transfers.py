@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.pairing import LOOSE, Pair, _unlike, matching, nearest
+from eegframe.statistics.pairing import LOOSE, Pair, matching, nearest, unlike_settings
 from eegframe.statistics.rows import NO_ESTIMATE, Estimate, Row
 from eegframe.statistics.uncertainty import Spread
 
@@ -40,7 +40,7 @@ def transfers(conditions: Sequence[Condition], confidence: float) -> Iterator[Tr
 
 def _match(condition: Condition, candidates: list[Condition]) -> Condition | None:
     """Return the same model within one dataset. Of several grids that hold it, take the one with the most repeats."""
-    found = [each for each in nearest(condition, candidates) if not _unlike(condition, each)]
+    found = [each for each in nearest(condition, candidates) if not unlike_settings(condition, each)]
     if len({each.cell.learning_rate for each in found}) != 1:
         return None
     return max(found, key=lambda each: len(each.repeats))

@@ -34,7 +34,7 @@ class Repeat:
     values: np.ndarray
     """(n_scores,). NaN where a score does not exist."""
     n_units: np.ndarray
-    """(n_scores,). How many segments, recordings or participants were scored."""
+    """(n_scores,). How many segments, recordings or participants were scored; in a regression, effectively."""
     participants: np.ndarray
     """(n_participants,). The test participants, as numbers that mean the same person in every condition."""
     deviations: np.ndarray
@@ -137,13 +137,13 @@ class Spread:
             scale = np.sqrt(n_fits / max(n_fits - 1, 1)) / len(condition)
             by_fit[i] *= scale
             overlap[i] *= scale if n_fits == np.count_nonzero(counts) else 1 / len(condition)
-            n_people = np.count_nonzero(np.bincount(np.concatenate([repeat.participants for repeat in condition])))
+            n_people = len(np.unique(np.concatenate([repeat.participants for repeat in condition])))
             step[i] = len(condition[0].participants) / n_people / condition[0].n_units[scores]
         metrics = [METRICS[SCORES[score][1]] for score in scores]
         for k, metric in enumerate(metrics):
             if not metric.is_bounded:  # one unit then holds its share of the error
                 step[:, k] *= np.maximum(np.abs(mean[:, k] - metric.best), _LEAST_ERROR)
-        by_pool = by_participant[:, :, None] * np.sqrt(len(people) / _pool_sizes(conditions))[:, None, :, None]
+        by_pool = by_participant[:, :, None] * np.sqrt(_pool_luck(conditions))[:, None, :, None]
         return cls(
             mean.ravel(),
             by_participant.reshape(mean.size, -1),
@@ -219,16 +219,17 @@ class Spread:
         return max(self.n_participants - 1, 1)
 
 
-def _pool_sizes(conditions: Sequence[Sequence[Repeat]]) -> np.ndarray:
-    """Count the people (n_conditions, n_pools) of each training dataset; infinite where a condition has another."""
-    pools = defaultdict(list)
+def _pool_luck(conditions: Sequence[Sequence[Repeat]]) -> np.ndarray:
+    """Return the variance from each training dataset as a multiple of the tested people's: (n_conditions, n_pools)."""
+    members = defaultdict(list)
     for repeat in (repeat for condition in conditions for repeat in condition):
         if repeat.pool is not None:
-            pools[repeat.trained_on].append(repeat.pool)
-    sizes = {name: len(np.unique(np.concatenate(own))) for name, own in pools.items()}
-    return np.array(
-        [[size if first.trained_on == name else np.inf for name, size in sizes.items()] for first, *_ in conditions]
-    )
+            members[repeat.trained_on].append((repeat.participants, repeat.pool))
+    luck = np.zeros((len(conditions), len(members)))
+    for column, (name, own) in enumerate(members.items()):
+        n_tested, n_pooled = (len(np.unique(np.concatenate(people))) for people in zip(*own, strict=True))
+        luck[[first.trained_on == name for first, *_ in conditions], column] = n_tested / n_pooled
+    return luck
 
 
 def _wilson(mean: float, half: float, step: float, metric: Metric) -> tuple[float, float]:

@@ -49,6 +49,15 @@ class NumberUnits(NamedTuple):
     def scores(self, person: np.ndarray) -> np.ndarray:
         return _stacked(owner_scores(self.labels, self.predicted, self.adjusted, person))
 
+    def count(self, person: np.ndarray) -> float:
+        """Return how many independent units they are worth: as many as the people, if each has one number.
+
+        Not knowing the mean costs a fit one over this in R², which stratified folds hide and leave-one-out doubles.
+        """
+        centred = self.labels - self.labels.mean()
+        between = np.sum(np.bincount(person, centred) ** 2)
+        return len(person) / max(between / (centred @ centred), 1) if centred.any() else len(person)
+
     def among(self, kept: np.ndarray) -> Self:
         return self._make(column[kept] for column in self)
 
@@ -70,6 +79,9 @@ class ClassUnits(NamedTuple):
         counts = confusion(self.labels, self.decisions, person, person.max() + 1)
         scores = decision_scores(np.stack([counts.sum(axis=0) - counts, counts]))
         return _stacked(scores | {"auroc": _aurocs(self.labels, self.ranked, person, self.ranking)})
+
+    def count(self, person: np.ndarray) -> float:
+        return len(person)
 
     def among(self, kept: np.ndarray) -> Self:
         """Return a subgroup. A fold has too few of its people, so the units' quantiles in their folds are ranked."""
