@@ -5,7 +5,7 @@ as a probe's is. The true scores are those of the fits on 2,000 new people, aver
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,13 +77,21 @@ class KnownRegression:
         folds[order] = np.concatenate([rng.permutation(n_folds) for _ in range(self.n_people // n_folds)])  # stratified
         pools = (rng.permutation(np.flatnonzero(folds != fold))[: n or None] for fold in range(n_folds))
         fits = np.array([cohort.fit(pool, m or self.n_segments, n_dropped) for pool in pools])
-        predicted = (cohort.features @ fits[folds, :-1, None] + fits[folds, -1:, None]).ravel()
+        tested = self._tested(cohort, fits, folds, np.arange(self.n_people), n_participants=n, n_segments=m)
+        return tested, list(rng.permutation(fits)[:N_FOLDS])
 
+    def transfer(self, other: People, cohort: People) -> tuple[Condition, list[np.ndarray]]:
+        """Fit on all of another cohort, and test everyone of this one."""
+        pool = np.arange(len(other.values))
+        fits, folds = other.fit(pool, self.n_segments)[None], np.zeros(self.n_people, int)
+        return self._tested(cohort, fits, folds, pool, dataset="other", test_dataset="data"), list(fits)
+
+    def _tested(self, cohort: People, fits: np.ndarray, folds: np.ndarray, pool: np.ndarray, **axes: Any) -> Condition:
+        predicted = (cohort.features @ fits[folds, :-1, None] + fits[folds, -1:, None]).ravel()
         true, people = cohort.values.ravel(), np.arange(self.n_people).repeat(self.n_segments)
         scores = {row[:2]: row[2] for row in score_values(true, predicted, {}, folds[people])}
         found = jackknife(Predicted(true, predicted[:, None], people, people, folds[people]))
         values = np.array([scores.get(name) for name in SCORES], dtype=float)
-        repeat = Repeat(f"{n_dropped} {n} {m}", 0, 0, values, *found, found.participants)
+        repeat = Repeat(str(predicted.sum()), 0, 0, values, *found, pool, axes.get("dataset"))
         chances = [np.abs(true - np.median(true)).mean() if name == "mae" else 0 for _, name in SCORES]
-        facts = {"n_participants": n, "n_segments": m, "metric": "r2", "chances": np.array(chances)}
-        return condition_of([repeat], **facts), list(rng.permutation(fits)[:N_FOLDS])
+        return condition_of([repeat], metric="r2", chances=np.array(chances), **axes)

@@ -26,6 +26,10 @@ DESIGNS = [
     *(KnownRegression(20, per_person, EFFECT, skewed=True) for per_person in (True, False)),
 ]
 PILOTS = [KnownRegression(20, per_person, effect) for per_person in (True, False) for effect in (0.4, EFFECT)]
+TRANSFERS = [
+    (KnownRegression(n_tested, per_person, effect), n_other)
+    for per_person, effect, (n_other, n_tested) in product([True, False], [0, EFFECT], [(20, 60), (60, 20)])
+]
 INDICES = [SCORES.index(("segment", name)) for name in NAMES]
 
 
@@ -34,13 +38,18 @@ def name_of(study: KnownRegression) -> str:
     return f"{target} | {study.effect:g} | {study.n_people} | {'each' if study.leave_one_out else 5}"
 
 
-def cover_scores(study: KnownRegression, count: int, seed: int) -> str:
-    """Judge each score's interval, and that of the R² which is lost without half of the features."""
+def cover_scores(study: KnownRegression, count: int, seed: int, n_other: int = 0) -> str:
+    """Judge each score's interval, and that of the R² which is lost without half of the features.
+
+    With `n_other`, the model is trained on so many other people, and the difference is from the score over folds.
+    """
     estimates, truths, beats = [], [], []
     for index in range(count):
         rng = np.random.default_rng([seed, index])
         cohort = study.draw(rng, study.n_people, study.n_segments)
-        (full, first), (reduced, second) = study.cross_validate(cohort), study.cross_validate(cohort, n_dropped=8)
+        other = study.draw(rng, n_other, study.n_segments)
+        full, first = study.transfer(other, cohort) if n_other else study.cross_validate(cohort)
+        reduced, second = study.cross_validate(cohort, n_dropped=0 if n_other else 8)
         spreads = [Pair(full, [reduced]).spread(score) for score in INDICES]
         found = [np.vstack([own.mean, bounds(own, name, CONFIDENCE)]) for own, name in zip(spreads, NAMES, strict=True)]
         estimates.append([*(own[:, 0] for own in found), found[0][:, 2]])
@@ -75,6 +84,8 @@ def cover_forecasts(study: KnownRegression, count: int, seed: int) -> str:
 def lines(count: int, seed: int) -> Iterator[str]:
     for study in DESIGNS:
         yield f"| {name_of(study)} | {cover_scores(study, count, seed)} |"
+    for study, n_other in TRANSFERS:
+        yield f"| From {n_other} others: {name_of(study)} | {cover_scores(study, count, seed, n_other)} |"
     for study in PILOTS:
         yield f"| Forecasts: {name_of(study)} | {cover_forecasts(study, count, seed)} |"
 

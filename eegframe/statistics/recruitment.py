@@ -249,9 +249,8 @@ class Recruitment:
     def _size_text(self, n: float, m: float) -> str:
         if self.first.within_participant:
             return f"{float(self.designs.recorded(m)):,.0f} segments of each participant ({m:,.0f} to train on)"
-        return (
-            f"{float(self.designs.recruited(n)):,.0f} participants ({n:,.0f} to train on) with {m:,.0f} segments each"
-        )
+        trained = "" if self.first.is_transfer else f" ({n:,.0f} to train on)"
+        return f"{float(self.designs.recruited(n)):,.0f} participants{trained} with {m:,.0f} segments each"
 
     @property
     def _pilot_text(self) -> str:

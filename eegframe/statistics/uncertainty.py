@@ -140,10 +140,11 @@ class Spread:
             n_people = len(np.unique(np.concatenate([repeat.participants for repeat in condition])))
             step[i] = len(condition[0].participants) / n_people / condition[0].n_units[scores]
         metrics = [METRICS[SCORES[score][1]] for score in scores]
+        luck = _pool_luck(conditions)
         for k, metric in enumerate(metrics):
-            if not metric.is_bounded:  # one unit then holds its share of the error
-                step[:, k] *= np.maximum(np.abs(mean[:, k] - metric.best), _LEAST_ERROR)
-        by_pool = by_participant[:, :, None] * np.sqrt(_pool_luck(conditions))[:, None, :, None]
+            if not metric.is_bounded:  # one unit's share of the error, in the training pool if that is the smaller
+                step[:, k] *= np.maximum(np.abs(mean[:, k] - metric.best), _LEAST_ERROR) * luck.max(axis=1, initial=1)
+        by_pool = by_participant[:, :, None] * np.sqrt(luck)[:, None, :, None]
         return cls(
             mean.ravel(),
             by_participant.reshape(mean.size, -1),
