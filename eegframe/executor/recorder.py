@@ -114,4 +114,5 @@ def record_failure(store: Store, task_id: str, attempt: str, device: str, reason
 def _versions() -> str:
     packages = ["eegframe", "torch", "numpy", "scipy", "mne"]
     packages += [extra for extra in ("braindecode", "moabb") if extra in sys.modules]
+    packages += ["pyriemann"] * ("pyriemann" in sys.modules) + ["scikit-learn"] * ("sklearn" in sys.modules)
     return json.dumps({"python": platform.python_version(), **{name: version_of(name) for name in packages}})
