@@ -205,7 +205,7 @@ def compare(
 def export(condition: str, output: str, store: str | None, study: str | None, device: str) -> None:
     """Fit a condition, such as model=tangent_space, on all participants, and write it as a model of its own."""
     _show(api.export(condition, output, store, study=study, device=device))
-    _show(f"\nWrote {output}. Give it to `eegframe predict`, or to another study as `weights`.")
+    _show(f"\nWrote {output}. Apply it with `eegframe predict {output} FILE`.")
 
 
 @main.command()

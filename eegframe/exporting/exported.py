@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from mne import BaseEpochs
 
 from eegframe.datasets.intake.new_recordings import NewRecording, new_recordings
 from eegframe.datasets.signal.feasibility import check_preprocessing
@@ -66,7 +67,9 @@ class ExportedModel:
         """Return one row for each segment: `recording`, `onset`, `predicted` and `probabilities`.
 
         `recordings` is a file, MNE's Raw or Epochs, or a list of those. Each is checked, filtered and cut as the
-        training data was. Notes on what had to be assumed go to the logger `eegframe`.
+        training data was. Rows of Epochs also have `epoch`, their index there.
+
+        Notes on what had to be assumed go to the logger `eegframe`.
         """
         from eegframe.numerics.computing import chosen_device
 
@@ -75,7 +78,8 @@ class ExportedModel:
             raise InputError("There is no recording to predict. Name at least one.")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
             checked = [self._checked(each, number, Path(cache)) for number, each in enumerate(given)]
-            return pl.concat(self._predicted(name, new, chosen_device(device)) for name, new in checked)
+            tables = [self._predicted(name, new, chosen_device(device)) for name, new in checked]
+        return pl.concat(map(_with_epochs, tables, given), how="diagonal")
 
     def _checked(self, given: Any, number: int, cache: Path) -> tuple[str, NewRecording]:
         if isinstance(given, str | Path):
@@ -87,10 +91,23 @@ class ExportedModel:
         try:
             [new], notes = new_recordings([file], self._dataset, self.channels, cache)
         except InputError as error:
-            raise InputError(str(error).replace(str(file), name)) from None
+            raise InputError(str(error).replace(str(file), name) + self._window_hint(given)) from None
         for note in notes:
             _warn(note.replace(str(file), name))
         return name, new
+
+    def _window_hint(self, given: Any) -> str:
+        """Say which span the model reads of each epoch, if `given` are Epochs that do not hold it."""
+        start, length = self._dataset.segments.offset, self._dataset.segments.length
+        if not isinstance(given, BaseEpochs):
+            return ""
+        step = 1.5 / given.info["sfreq"]
+        if min(given.tmin, 0) < start + step and given.tmax - max(given.tmin, 0) > start + length - step:
+            return ""
+        return (
+            f"\nThe model reads from {start:g} to {start + length:g} s after each event, and these epochs span "
+            f"{given.tmin:g} to {given.tmax:g} s. Cut them with that `tmin` and `tmax`."
+        )
 
     def _predicted(self, name: str, new: NewRecording, device: str) -> pl.DataFrame:
         setup, wanted, recording = self._reading.setup, self._card.preprocess, new.recording
@@ -137,6 +154,12 @@ class ExportedModel:
         yield from score["caveats"]
         if licence := card.model.traits.licence:
             yield f"Before you share it, mind the licence of {card.model.architecture}: {licence}."
+
+
+def _with_epochs(table: pl.DataFrame, given: Any) -> pl.DataFrame:
+    if not isinstance(given, BaseEpochs):
+        return table
+    return table.with_columns(epoch=(pl.col("onset") * given.info["sfreq"]).round().cast(int) // len(given.times))
 
 
 def _holds(path: Path, sha256: str) -> bool:

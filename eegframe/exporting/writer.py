@@ -118,6 +118,8 @@ def _score(condition: Condition, study: Analysis) -> dict[str, Any]:
     ]
     if condition.within_participant:
         doubts.append("Each participant had their own model in the study, so a model of all of them may score less.")
+    if not any(row.beats_chance for row in found):
+        doubts.append("The study did not show that this model beats chance, so its predictions may mean nothing.")
     if condition.unfinished:
         doubts.append("Some of the condition's seeds had not been run.")
     numbers = {name: or_null(getattr(row, name)) for row in found for name in ("mean", "low", "high", "chance")}

@@ -80,7 +80,8 @@ def _range(colors: Colors, names: list[Any], old: list[str]) -> list[str]:
 def _listed(colors: Colors, fewest: int) -> list[str]:
     if isinstance(colors, Mapping):
         raise InputError("colors: this figure's colours have no names. Give a list.")
-    listed, known = list(colors) if isinstance(colors, list | tuple) else [colors], _names("ColorName")
+    listed: list[Any] = list(colors) if isinstance(colors, list | tuple) else [colors]
+    known = _names("ColorName")
     for colour in listed:
         if not isinstance(colour, str) or not (colour.lower() in known or _CSS_COLOUR.fullmatch(colour)):
             raise InputError(

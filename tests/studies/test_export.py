@@ -160,6 +160,7 @@ def test_an_export_has_the_measured_score_and_names_nobody(study):
     )
     assert (model.channels, model.classes) == (["C3", "Cz", "C4"], ["a", "b"])
     assert "fitted on 36 segments of 6 participants of clinic" in str(model)
+    assert "did not show that this model beats chance" in str(eegframe.load(study / "exports" / "age_tcn"))
     card = (model.path / "model.json").read_text()
     assert "s0p0" not in card and str(study) not in card
 
@@ -170,6 +171,17 @@ def test_a_missing_channel_is_named_and_only_the_montages_are_needed(study, pred
     assert np.allclose(found["probabilities"].to_list(), predicted["small"]["probabilities"][:6].to_list(), atol=1e-4)
     with pytest.raises(eegframe.InputError, match=r"recording 1: the model needs 3 channels that it lacks: F3, F4, Pz"):
         eegframe.load(study / "exports" / "csp").predict(raw)
+
+
+def test_rows_name_their_epochs_and_epochs_that_are_too_short_are_told_the_span(study):
+    raw, model = raw_of(cohort(seed=1), "s1p00"), eegframe.load(study / "exports" / "csp")
+    epochs = mne.Epochs(raw, tmin=0, tmax=1.49, baseline=None, preload=True, verbose="error")[:4]
+    epochs.get_data(copy=False)[1] = 0
+    assert model.predict(epochs)["epoch"].to_list() == [0, 2, 3]
+    with pytest.raises(
+        eegframe.InputError, match=r"reads from 0 to 1.5 s after each event, and these epochs span 0 to 1 s"
+    ):
+        model.predict(epochs.crop(0, 1))
 
 
 def test_the_commands(study, predicted, tmp_path):

@@ -122,6 +122,14 @@ def test_each_fold_gets_one_of_every_five_neighbours_in_value(results):
     assert levels["dataset"].to_list() == ["one_out", "people", "random"]
 
 
+@pytest.mark.parametrize("split", [{}, {"ratios": [2, 1, 1]}])
+def test_a_few_ages_that_are_taken_for_classes_lead_to_regression(tmp_path, split):
+    arrays = DATA["people"]._replace(y=np.repeat([17] * 10 + [18] * 9 + [22], 4))
+    spec = {"datasets": {"a": arrays.dataset(split=split)}, "models": {"bandpower": {}}}
+    with pytest.raises(eegframe.InputError, match="add `kind: regression`"):
+        eegframe.plan(spec | {"grids": {"g": {"dataset": "a", "model": "bandpower"}}}, tmp_path, progress=False)
+
+
 def test_an_edited_number_is_fitted_again(tmp_path):
     arrays = DATA["wide"]
 

@@ -45,7 +45,7 @@ def check_separate(
         remedy = f"{leave_out} If equal ids are different people, set `unrelated_ids: true` in either dataset."
         raise refuse(pairs, "going by their ids", remedy)
     if pairs := _with_shared_signal(train, test, cache):
-        example = f"For example, {pairs[0][0].name} holds signal of {pairs[0][1].name}."
+        example = f"For example, {pairs[0][0].name} of {names[0]} holds signal of {pairs[0][1].name} of {names[1]}."
         raise refuse(pairs, "going by their signal", f"{example} {leave_out}")
 
 

@@ -54,8 +54,8 @@ def save_dataset(name: str, dataset: Mapping[str, Any], cache: Path) -> dict[str
                 raise InputError(f"a Raw needs `labels`, with either `events` or `field`. {found}")
             if not events:
                 raise InputError("no epoch has a label. Check `labels.column`.")
-            if (name := column or held.LABELS) and not labels.get("kind"):
-                check_codes(events, name)
+            if (source := column or held.LABELS) and not labels.get("kind"):
+                check_codes(events, source)
             labels["events"] = sorted(set(events))
         if "length" not in segments:
             start, length = _common_span(spans)

@@ -14,6 +14,7 @@ from eegframe.datasets.sampling.units import (
     field_values,
     owners_of,
     participant_strata,
+    rare_label_remedy,
     units_within_participants,
 )
 from eegframe.errors import InputError, counted, listing
@@ -77,7 +78,7 @@ def _across_participants(segments: pl.DataFrame, fields: Fields, split: Split, s
     if count == 1 and all(len(held) == 1 for held in labels.values()):
         raise InputError(
             f"split: only 1 of the participants has the label {label!r}, and training and test each need one. "
-            "Add participants, or merge or leave out that label with `labels.map`."
+            + rare_label_remedy(label)
         )
     if split.fold_field:
         folds = _folds_by_field(segments, fields, split.fold_field)

@@ -13,6 +13,7 @@ from eegframe.datasets.sampling.units import (
     field_values,
     owners_of,
     participant_strata,
+    rare_label_remedy,
     units_within_participants,
 )
 from eegframe.errors import InputError
@@ -66,7 +67,7 @@ def _require_participants(labels: Mapping[str, LabelSet]) -> None:
         if count < len(PARTS):
             raise InputError(
                 f"split: only {count} of the participants have the label {label!r}, and train, validation and test "
-                "each need one. Add participants, or merge or leave out that label with `labels.map`."
+                f"each need one. {rare_label_remedy(label)}"
             )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from eegframe.datasets.intake.numeric_targets import as_number
 from eegframe.datasets.sampling.stratifying import LabelSet
 from eegframe.errors import InputError, counted, listing, suggest
 from eegframe.spec.splits import Split
@@ -86,6 +87,14 @@ def units_within_participants(
                 "fit them a model. Split by participant, or leave them out with `select`."
             )
         yield str(participant), own
+
+
+def rare_label_remedy(label: str) -> str:
+    """Say what to do about a class that too few participants have. Ages, taken for classes, often end this way."""
+    remedy = "Add participants, or merge or leave out that label with `labels.map`."
+    if as_number(label) is None:
+        return remedy
+    return f"To predict the number, add `kind: regression` to `labels`. If these are classes: {remedy.lower()}"
 
 
 def count_units(own: pl.DataFrame, split: Split) -> str:
