@@ -79,7 +79,7 @@ class ExportedModel:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
             checked = [self._checked(each, number, Path(cache)) for number, each in enumerate(given)]
             tables = [self._predicted(name, new, chosen_device(device)) for name, new in checked]
-        return pl.concat(map(_with_epochs, tables, given), how="diagonal")
+        return pl.concat(map(_with_epochs, tables, given, strict=True), how="diagonal")
 
     def _checked(self, given: Any, number: int, cache: Path) -> tuple[str, NewRecording]:
         if isinstance(given, str | Path):

@@ -218,7 +218,8 @@ def load_conditions(snapshot: Snapshot, study: str, settings: AdviceSettings) ->
         else:
             found = measured[train, test][row["task_id"]]
             pool = found.participants if pool is None else pool
-            repeat = Repeat(*names, values[task], *found, pool, None if train == test else train)
+            trained_on = None if train == test else train
+            repeat = Repeat(*names, values[task], **found._asdict(), pool=pool, trained_on=trained_on)
         members[row["condition_id"]].append((row, repeat))
 
     conditions = []

@@ -22,6 +22,7 @@ class Transfer(Row):
     loss: Estimate
     chance: float
     n_test_participants: int
+    within_test_channels: int | None
 
 
 def transfers(conditions: Sequence[Condition], confidence: float) -> Iterator[Transfer]:
@@ -35,7 +36,8 @@ def transfers(conditions: Sequence[Condition], confidence: float) -> Iterator[Tr
             train, test = (_match(condition, within[name, condition.without(_FREE)]) for name in condition.datasets)
             scores = (_estimate(each, condition.score, confidence) for each in (condition, train, test))
             n_tested = len(condition.repeats[0].participants)
-            yield Transfer(condition, *scores, _loss(condition, test, confidence), condition.chance, n_tested)
+            loss, n_channels = _loss(condition, test, confidence), test.test_channels if test else None
+            yield Transfer(condition, *scores, loss, condition.chance, n_tested, n_channels)
 
 
 def _match(condition: Condition, candidates: list[Condition]) -> Condition | None:

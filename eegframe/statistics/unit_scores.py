@@ -1,6 +1,6 @@
 """The units that a cell scores at each level, and their scores without each participant and of each alone."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -58,8 +58,8 @@ class NumberUnits(NamedTuple):
         between = np.sum(np.bincount(person, centred) ** 2)
         return len(person) / max(between / (centred @ centred), 1) if centred.any() else len(person)
 
-    def among(self, kept: np.ndarray) -> Self:
-        return self._make(column[kept] for column in self)
+    def among(self, kept: np.ndarray) -> NumberUnits:
+        return NumberUnits(*(column[kept] for column in self))
 
 
 class ClassUnits(NamedTuple):
@@ -83,11 +83,12 @@ class ClassUnits(NamedTuple):
     def count(self, person: np.ndarray) -> float:
         return len(person)
 
-    def among(self, kept: np.ndarray) -> Self:
+    def among(self, kept: np.ndarray) -> ClassUnits:
         """Return a subgroup. A fold has too few of its people, so the units' quantiles in their folds are ranked."""
         quantiles = (pl.exclude("ranking").rank() - 0.5).over("ranking") / pl.len().over("ranking")
         ranked = pl.DataFrame(self.ranked).with_columns(ranking=self.ranking).select(quantiles).to_numpy()
-        return self._make(column[kept] for column in self._replace(ranked=ranked, ranking=np.zeros_like(self.ranking)))
+        as_one = self._replace(ranked=ranked, ranking=np.zeros_like(self.ranking))
+        return ClassUnits(*(column[kept] for column in as_one))
 
 
 def _stacked(scores: dict[str, np.ndarray]) -> np.ndarray:

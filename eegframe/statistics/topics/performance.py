@@ -63,6 +63,8 @@ def transfer(study: Analysis) -> Iterator[Statement]:
                 text += f" Against training within {test}, the transfer {change(*row.loss)}."
             if row.condition.lacks_channels:
                 text += f" The two datasets share {counted(row.condition.test_channels, 'channel')}."
+            if (n_own := row.within_test_channels) not in (None, n_read := row.condition.test_channels):
+                text += f" Within {test} the model reads {n_own} channels, and in the transfer {n_read}."
             columns = "score, score_low, score_high, within_train, within_test, loss, loss_low, loss_high"
             yield Statement(
                 row, text + _best_of(n_rivals), select("transfers", columns, row), (), headline.beats_chance
