@@ -1,6 +1,7 @@
 """A planned model, with its identity, token shape and input limits. Nothing here imports PyTorch."""
 
 from dataclasses import asdict, dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ def architecture(name: str) -> Architecture:
     if is_external(name):
         return KINDS[kind_and_name(name)[0]]
     if name not in _BUILT_IN:
-        hint = braindecode_hint(name) or suggest(name, _BUILT_IN)
+        is_misspelt = get_close_matches(name.lower(), _BUILT_IN, cutoff=0.8)
+        hint = (not is_misspelt and braindecode_hint(name)) or suggest(name, _BUILT_IN)
         raise InputError(f"There is no architecture {name!r}. {hint}")
     return _BUILT_IN[name]
 

@@ -27,7 +27,7 @@ def jackknife(predicted: Predicted) -> Jackknifed:
     n_units, (without, own) = np.full(shape, np.nan), np.full((2, *shape, len(people)), np.nan)
     for level, units in predicted.units().items():
         at = LEVELS.index(level)
-        n_units[at] = units.count(person[units.rows])
+        n_units[at] = units.n_independent(person[units.rows])
         without[at], own[at] = units.scores(person[units.rows])
     own[..., np.bincount(person, labels != labels[first][person]) == 0] = np.nan  # one label gives no score alone
     added, own = (each.reshape(len(SCORES), -1).astype(np.float32) for each in (deviations(without), own))

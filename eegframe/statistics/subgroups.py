@@ -121,7 +121,7 @@ def _split(
         values, added = np.full(len(SCORES), np.nan), np.full((len(SCORES), len(people)), np.nan)
         values[at] = own.scores(np.zeros_like(person))[1, :, 0]
         added[at] = deviations(own.scores(person)[0])
-        n_units = np.full(len(SCORES), own.count(person))
+        n_units = np.full(len(SCORES), own.n_independent(person))
         yield key, replace(repeat, values=values, n_units=n_units, participants=people, deviations=added, folds=None)
 
 

@@ -34,10 +34,10 @@ def transfers(conditions: Sequence[Condition], confidence: float) -> Iterator[Tr
     for condition in matching(conditions, {"evaluation": "held_out"}):
         if condition.is_transfer and condition.repeats:
             train, test = (_match(condition, within[name, condition.without(_FREE)]) for name in condition.datasets)
-            scores = (_estimate(each, condition.score, confidence) for each in (condition, train, test))
+            own, first, second = (_estimate(each, condition.score, confidence) for each in (condition, train, test))
             n_tested = len(condition.repeats[0].participants)
             loss, n_channels = _loss(condition, test, confidence), test.test_channels if test else None
-            yield Transfer(condition, *scores, loss, condition.chance, n_tested, n_channels)
+            yield Transfer(condition, own, first, second, loss, condition.chance, n_tested, n_channels)
 
 
 def _match(condition: Condition, candidates: list[Condition]) -> Condition | None:

@@ -49,7 +49,7 @@ class NumberUnits(NamedTuple):
     def scores(self, person: np.ndarray) -> np.ndarray:
         return _stacked(owner_scores(self.labels, self.predicted, self.adjusted, person))
 
-    def count(self, person: np.ndarray) -> float:
+    def n_independent(self, person: np.ndarray) -> float:
         """Return how many independent units they are worth: as many as the people, if each has one number.
 
         Not knowing the mean costs a fit one over this in R², which stratified folds hide and leave-one-out doubles.
@@ -80,7 +80,7 @@ class ClassUnits(NamedTuple):
         scores = decision_scores(np.stack([counts.sum(axis=0) - counts, counts]))
         return _stacked(scores | {"auroc": _aurocs(self.labels, self.ranked, person, self.ranking)})
 
-    def count(self, person: np.ndarray) -> float:
+    def n_independent(self, person: np.ndarray) -> float:
         return len(person)
 
     def among(self, kept: np.ndarray) -> ClassUnits:
