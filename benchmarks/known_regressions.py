@@ -11,9 +11,9 @@ import numpy as np
 
 from eegframe.numerics.regression import pearson, r2, score_values
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.jackknife import SCORES, jackknife
-from eegframe.statistics.uncertainty import Repeat
-from eegframe.statistics.unit_scores import Predicted
+from eegframe.statistics.estimation.jackknife import SCORES, jackknife
+from eegframe.statistics.estimation.uncertainty import Repeat
+from eegframe.statistics.estimation.unit_scores import Predicted
 from tests.support.conditions import condition_of
 
 N_FEATURES, N_FOLDS, N_NEW = 16, 5, 2000

@@ -13,9 +13,9 @@ from scipy.special import expit, ndtr
 
 from eegframe.numerics.metrics import score
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.jackknife import SCORES, jackknife
-from eegframe.statistics.uncertainty import Repeat
-from eegframe.statistics.unit_scores import Predicted
+from eegframe.statistics.estimation.jackknife import SCORES, jackknife
+from eegframe.statistics.estimation.uncertainty import Repeat
+from eegframe.statistics.estimation.unit_scores import Predicted
 from tests.support.conditions import condition_of
 
 N_FEATURES, N_FOLDS = 16, 5

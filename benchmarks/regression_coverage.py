@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.coverage import CONFIDENCE, Coverage
 from benchmarks.known_regressions import NAMES, KnownRegression
 from eegframe.spec.advice import AdviceSettings
-from eegframe.statistics.jackknife import SCORES
+from eegframe.statistics.estimation.jackknife import SCORES
 from eegframe.statistics.pairing import Pair, bounds
 from eegframe.statistics.scaling import Scaling
 

@@ -9,9 +9,9 @@ import numpy as np
 from eegframe.errors import InputError, suggest
 from eegframe.spec.axes import AXES, CONDITION_AXES, SIZES
 from eegframe.statistics.conditions import Condition
+from eegframe.statistics.estimation.uncertainty import holm, significant
 from eegframe.statistics.pairing import Difference, Pair, matching, pairs
 from eegframe.statistics.rows import Row, grouped
-from eegframe.statistics.uncertainty import holm, significant
 
 Side = str | Mapping[str, object]
 

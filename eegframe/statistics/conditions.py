@@ -13,10 +13,10 @@ from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.axes import ALL, AXES, CONDITION_AXES, FULL, SUBSAMPLING, Cell
 from eegframe.spec.targets import LEVELS, METRICS, Metric, metric_for
 from eegframe.sql.snapshot import Snapshot
-from eegframe.statistics.chance_levels import chance_levels
-from eegframe.statistics.jackknife import SCORES, Jackknifed, jackknife
-from eegframe.statistics.predictions import numbered_segments, read_predictions
-from eegframe.statistics.uncertainty import Repeat
+from eegframe.statistics.estimation.chance_levels import chance_levels
+from eegframe.statistics.estimation.jackknife import SCORES, Jackknifed, jackknife
+from eegframe.statistics.estimation.predictions import numbered_segments, read_predictions
+from eegframe.statistics.estimation.uncertainty import Repeat
 
 _CELLS = """
     SELECT

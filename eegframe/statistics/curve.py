@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy.special import erf, erfinv, softmax
 
-from eegframe.statistics.uncertainty import Spread
+from eegframe.statistics.estimation.uncertainty import Spread
 
 # The prior. `blur` is a/n + b/(n·m) at the largest cell under a power of ½; the other powers leave as much to gain.
 _LOG_BLUR, _BLUR_MEDIAN, _BLUR_SPREAD = np.linspace(-6, 5, 67), 0.7, 1.25

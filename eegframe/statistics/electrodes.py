@@ -8,9 +8,9 @@ from typing import ClassVar, NamedTuple
 from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.axes import FULL, MONTAGES
 from eegframe.statistics.conditions import Condition
+from eegframe.statistics.estimation.uncertainty import holm, significant
 from eegframe.statistics.pairing import Difference, Pair, pairs
 from eegframe.statistics.rows import grouped
-from eegframe.statistics.uncertainty import holm, significant
 
 # Columns that other fields restate, and those that only the table `montage_costs` has.
 _RESTATED = (*MONTAGES, "baseline_score", "difference")

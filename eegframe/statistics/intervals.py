@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.jackknife import SCORES
+from eegframe.statistics.estimation.jackknife import SCORES
+from eegframe.statistics.estimation.uncertainty import Spread
 from eegframe.statistics.rows import Estimate, Row
-from eegframe.statistics.uncertainty import Spread
 
 
 class Interval(Row):

@@ -12,8 +12,8 @@ from eegframe.errors import listing
 from eegframe.spec.axes import CONDITION_AXES
 from eegframe.spec.targets import METRICS
 from eegframe.statistics.conditions import Condition
+from eegframe.statistics.estimation.uncertainty import Repeat, Spread
 from eegframe.statistics.rows import Estimate, Row
-from eegframe.statistics.uncertainty import Repeat, Spread
 
 # A baseline may differ in these axes, but only if no candidate has the condition's value.
 LOOSE = ("grid", "missing", "learning_rate")

@@ -13,8 +13,8 @@ from eegframe.spec.axes import SIZES
 from eegframe.statistics import curve
 from eegframe.statistics.conditions import Condition
 from eegframe.statistics.designs import Designs
+from eegframe.statistics.estimation.uncertainty import Spread
 from eegframe.statistics.rows import Estimate, Row, grouped
-from eegframe.statistics.uncertainty import Spread
 
 _LADDER_STEPS = 16
 

@@ -12,11 +12,11 @@ from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.targets import METRICS
 from eegframe.sql.snapshot import Snapshot
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.jackknife import SCORES, deviations
-from eegframe.statistics.predictions import numbered_segments, read_predictions
+from eegframe.statistics.estimation.jackknife import SCORES, deviations
+from eegframe.statistics.estimation.predictions import numbered_segments, read_predictions
+from eegframe.statistics.estimation.uncertainty import Repeat, Spread
+from eegframe.statistics.estimation.unit_scores import Predicted
 from eegframe.statistics.rows import Row
-from eegframe.statistics.uncertainty import Repeat, Spread
-from eegframe.statistics.unit_scores import Predicted
 
 MOST_VALUES = 20
 MISSING = "(missing)"

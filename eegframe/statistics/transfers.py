@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from eegframe.statistics.conditions import Condition
+from eegframe.statistics.estimation.uncertainty import Spread
 from eegframe.statistics.pairing import LOOSE, Pair, matching, nearest, unlike_settings
 from eegframe.statistics.rows import NO_ESTIMATE, Estimate, Row
-from eegframe.statistics.uncertainty import Spread
 
 _FREE = ("dataset", "test_dataset", *LOOSE)
 

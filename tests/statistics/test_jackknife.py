@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, cohen_kappa_score, roc_auc_score
 
 from eegframe.numerics.metrics import score
-from eegframe.statistics.jackknife import SCORES, jackknife
-from eegframe.statistics.unit_scores import Predicted
+from eegframe.statistics.estimation.jackknife import SCORES, jackknife
+from eegframe.statistics.estimation.unit_scores import Predicted
 
 
 def expected_deviations(without):

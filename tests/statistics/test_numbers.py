@@ -12,9 +12,9 @@ from sklearn.metrics import mean_absolute_error, r2_score
 from benchmarks.known_regressions import KnownRegression
 from eegframe.errors import InputError
 from eegframe.statistics.advise import narrowed
+from eegframe.statistics.estimation.jackknife import SCORES, jackknife
+from eegframe.statistics.estimation.unit_scores import Predicted
 from eegframe.statistics.findings import findings
-from eegframe.statistics.jackknife import SCORES, jackknife
-from eegframe.statistics.unit_scores import Predicted
 from tests.support.conditions import Planted, around, condition
 from tests.support.studies import finish
 

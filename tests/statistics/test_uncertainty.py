@@ -6,8 +6,8 @@ from scipy import stats
 
 from benchmarks.coverage import cover_forecasts, cover_scores
 from benchmarks.known_studies import KnownStudy
-from eegframe.statistics.jackknife import SCORES
-from eegframe.statistics.uncertainty import Spread, holm
+from eegframe.statistics.estimation.jackknife import SCORES
+from eegframe.statistics.estimation.uncertainty import Spread, holm
 from tests.support.conditions import condition, repeat
 
 

@@ -8,8 +8,8 @@ from eegframe.spec.advice import AdviceSettings
 from eegframe.spec.axes import Cell
 from eegframe.statistics.analysis import Analysis
 from eegframe.statistics.conditions import Condition
-from eegframe.statistics.jackknife import SCORES
-from eegframe.statistics.uncertainty import Repeat
+from eegframe.statistics.estimation.jackknife import SCORES
+from eegframe.statistics.estimation.uncertainty import Repeat
 
 CELL = Cell("grid", "train", dataset="data", model="tcn", pooling=None, learning_rate=1e-3)
 FACTS = {

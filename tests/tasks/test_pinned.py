@@ -66,6 +66,7 @@ def results(folder):
         columns = [column.explode() if column.dtype == pl.List else column for table in tables for column in table]
         numbers = [column.drop_nulls() for column in columns if column.dtype.is_numeric()]
         numbers += [np.load(path) for path in files if path.name.endswith(("segments.npy", "moments.npy"))]
+        numbers += [np.load(path)["weights"] for path in files if path.name.endswith("pipeline.zip")]
         found[f"{kind} {task_id}"] = [number for values in numbers if len(values) for number in summary(values)]
     return found
 

@@ -7,6 +7,7 @@ from scipy.special import stdtr
 
 from eegframe.errors import counted
 from eegframe.statistics.analysis import Analysis
+from eegframe.statistics.estimation.uncertainty import holm
 from eegframe.statistics.intervals import Interval
 from eegframe.statistics.rows import Row
 from eegframe.statistics.sentences import literal, score_name, select
@@ -18,7 +19,6 @@ from eegframe.statistics.topics.choosing import (
     interval_query,
     mean_text,
 )
-from eegframe.statistics.uncertainty import holm
 
 
 def _controls(study: Analysis) -> Iterator[tuple[list[Interval], list[Interval]]]:

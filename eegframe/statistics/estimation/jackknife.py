@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eegframe.spec.targets import LEVELS, METRICS
-from eegframe.statistics.unit_scores import Predicted
+from eegframe.statistics.estimation.unit_scores import Predicted
 
 SCORES = tuple((level, metric) for level in LEVELS for metric in METRICS)
 

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from eegframe.spec.targets import METRICS, Metric
-from eegframe.statistics.jackknife import SCORES
+from eegframe.statistics.estimation.jackknife import SCORES
 
 _LEAST_ERROR, _WIDEST = 1e-12, 20  # these keep the logarithm of an error, and its interval, finite
 

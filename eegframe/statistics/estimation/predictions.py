@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from eegframe.sql.snapshot import Snapshot
-from eegframe.statistics.unit_scores import Predicted
+from eegframe.statistics.estimation.unit_scores import Predicted
 
 BATCH_ROWS = 2_000_000
 """How many predictions are in memory at once."""
