@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 import eegframe
 from eegframe.errors import InputError
-from eegframe.statistics import predictions as reading
 from eegframe.statistics.advise import narrowed
+from eegframe.statistics.estimation import predictions as reading
 from eegframe.statistics.querying import TABLES, AnalysedSnapshot
 from eegframe.store.store import Store
 from tests.support.studies import finish, simulated_spec
