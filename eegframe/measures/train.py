@@ -184,7 +184,9 @@ def _stopping_sentences(settings: TrainingSettings, best: str) -> Iterator[str]:
             f"at intervals of {stopping.GROWTH - 1:.0%} of the batches so far (at least {stopping.SHORTEST_GAP} "
             f"batches, and at most {stopping.LONGEST_GAP})"
         )
-    fallback = "; the loss broke ties, and stood in where validation had one label" * (settings.select == "score")
+    fallback = "; the loss broke ties, and stood in where validation had one label or value" * (
+        settings.select == "score"
+    )
     yield f"The validation set was scored {when}, and the weights of the {best} were kept{fallback}."
     if settings.patience:
         yield f"Training stopped after {counted(settings.patience, 'check')} without a better result."
