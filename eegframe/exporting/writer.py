@@ -113,9 +113,7 @@ def _write_model(fitted: Refitted, folder: Path) -> Model:
 
 def _score(condition: Condition, study: Analysis) -> dict[str, Any]:
     found = [row for row in intervals(condition, study.settings.confidence) if row.condition.score == condition.score]
-    doubts = [
-        each.message for each in study.alerts if each.dataset in (condition.cell.dataset, condition.cell.test_dataset)
-    ]
+    doubts = [each.message for each in study.alerts if each.dataset in condition.datasets]
     if condition.within_participant:
         doubts.append("Each participant had their own model in the study, so a model of all of them may score less.")
     if not any(row.beats_chance for row in found):

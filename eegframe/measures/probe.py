@@ -204,10 +204,11 @@ class Probing(ScoredMeasure[ProbeGrid]):
         setup, vectors = reading.setup, []
         encoder = load_encoder(setup.model, reading.cap, setup.n_times, setup.sfreq, device)
         size = best_batch_size(setup.model, len(reading.cap), setup.n_times, device)
+        regions = torch.tensor(reading.regions, device=device) if reading.regions else None
         with torch.inference_mode(), computing_at(setup.precision, device):
             for batch in np.split(rows, range(size, len(rows), size)):
                 tokens = encoder(torch.from_numpy(signal.take(batch)).to(device))
-                vectors.append(pooled_vectors(encoder, tokens, str(reading.pooling), reading.regions))
+                vectors.append(pooled_vectors(encoder, tokens, str(reading.pooling), regions))
         return apply_probes(Blocks.of(np.concatenate(vectors)), [Probe.load(path)], [np.arange(len(rows))])[0]
 
     @classmethod

@@ -121,6 +121,7 @@ def _encode(encoding: _Pass, context: Context, batch_size: int) -> set[Embed]:
     encoder = load_encoder(setup.model, encoding.cap, setup.n_times, setup.sfreq, context.device)
     if setup.check_independence:
         check_independence(encoder, setup.model.architecture, len(encoding.cap), setup.n_times, device)
+    regions = {task: torch.tensor(task.regions.weights, device=device) for task in encoding.tasks if task.regions}
 
     batches = np.array_split(rows, -(-len(rows) // batch_size))
     upload, not_finite = uploader(device), set()
@@ -134,20 +135,19 @@ def _encode(encoding: _Pass, context: Context, batch_size: int) -> set[Embed]:
         for batch, (tokens, _) in zip(batches, pairwise(chain(encoded, [torch.empty(0)])), strict=True):
             for task, writer in writers.items():
                 own = tokens if encoding.tasks[task] is None else tokens[:, encoding.tasks[task]]
-                vectors = pooled_vectors(encoder, own, task.pooling, task.regions.weights if task.regions else None)
+                vectors = pooled_vectors(encoder, own, task.pooling, regions.get(task))
                 if not np.isfinite(vectors).all():
                     not_finite.add(task)
                 writer.append(segment_ids[batch].tolist(), vectors)
     return not_finite
 
 
-def pooled_vectors(encoder: Any, tokens: Tensor, pooling: str, regions: list[list[float]] | None) -> np.ndarray:
+def pooled_vectors(encoder: Any, tokens: Tensor, pooling: str, regions: Tensor | None) -> np.ndarray:
     """Pool an encoder's tokens to one float32 vector for each segment."""
     import torch
 
     from eegframe.numerics.pooling import pool
 
     with torch.autocast(tokens.device.type, enabled=False):
-        weights = torch.tensor(regions, device=tokens.device) if regions else None
-        vectors = encoder.attend(tokens.float()) if pooling == "attention" else pool(tokens.float(), pooling, weights)
+        vectors = encoder.attend(tokens.float()) if pooling == "attention" else pool(tokens.float(), pooling, regions)
     return vectors.cpu().numpy()
